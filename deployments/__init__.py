@@ -1,0 +1,1 @@
+"""Programs: the wiring of vision to the engine, and the command line."""

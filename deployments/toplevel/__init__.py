@@ -1,0 +1,1 @@
+"""Find objects in video and satellite imagery on ordinary CPUs."""

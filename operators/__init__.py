@@ -1,0 +1,1 @@
+"""Vision: the cortex and its kernels, learning, labels, sources and sinks."""

@@ -1,0 +1,1 @@
+"""The model, and the stages that carry a frame through it."""

@@ -1,0 +1,85 @@
+"""What enters the pipeline and what leaves it."""
+
+from dataclasses import dataclass
+from typing import Self
+
+from foveate.operators.detections import Detections
+from foveate.operators.picture import Bytes, Picture
+
+
+@dataclass(frozen=True)
+class Georeference:
+    """Where a scene lies: x = a·column + b·row + c and y = d·column + e·row + f, in `crs`."""
+
+    transform: tuple[float, float, float, float, float, float]
+    crs: str
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where a frame belongs. A scene is a whole image, video frame or raster; units are its pixels.
+
+    A tile of a larger scene overlaps its neighbours, and answers only for objects centred in its
+    `core`. The cores cover the scene exactly once.
+    """
+
+    source: str
+    scene_size: tuple[int, int]
+    core: tuple[int, int, int, int]
+    origin: tuple[int, int] = (0, 0)
+    frame: int = 0
+    time: float | None = None
+    """Seconds from the start of a video."""
+    image_id: int | str | None = None
+    """The id that a COCO file gave this image."""
+    georeference: Georeference | None = None
+
+    @classmethod
+    def whole(cls, source: str, size: tuple[int, int]) -> Self:
+        return cls(source, size, core=(0, 0, *size))
+
+    @property
+    def ends_scene(self) -> bool:
+        """Whether this is the scene's last tile: tiles come in reading order."""
+        return self.core[2:] == self.scene_size
+
+
+@dataclass(frozen=True)
+class Frame:
+    picture: Picture
+    place: Place
+
+
+@dataclass(frozen=True)
+class Tiling:
+    """How a model needs large scenes cut, for results that do not depend on the cut."""
+
+    core: int
+    """The side of the square that a tile answers for."""
+    halo: int
+    """The least context on each side of the core."""
+    grid: int
+    """Each edge of a tile is a multiple of this, or the edge of the scene."""
+
+
+@dataclass(frozen=True)
+class Attention:
+    """The first pass's heat over a scene or a tile's core: 0..255, `cell` pixels to a value."""
+
+    heat: Bytes
+    cell: float
+    origin: tuple[int, int] = (0, 0)
+    """(column, row) of `heat[0, 0]` in the whole scene's map."""
+
+
+@dataclass(frozen=True)
+class Result:
+    """What was found in one frame, in the pixels of its scene."""
+
+    place: Place
+    detections: Detections
+    model: str
+    """The model version that every stage used."""
+    unverified: int = 0
+    """Attention crops over a live stream's budget, which kept their first-pass score."""
+    attention: Attention | None = None

@@ -1,0 +1,1 @@
+"""Label files, in the formats that people have them."""

@@ -1,0 +1,1 @@
+"""Images, video and rasters as streams of frames."""

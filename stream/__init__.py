@@ -1,0 +1,1 @@
+"""A dataflow engine with backpressure, ordered results and resumable streams."""
