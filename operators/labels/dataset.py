@@ -24,6 +24,8 @@ class LabelledImage:
     frame: int | None = None
     """The frame, from 0, when `path` is a video."""
     image_id: int | str | None = None
+    ignored_names: tuple[str | None, ...] = ()
+    """The class that each ignored region stands for. None, or no entries, means every class."""
 
 
 @dataclass(frozen=True)
