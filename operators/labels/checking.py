@@ -1,0 +1,143 @@
+"""The step that every format shares: labels as written become labels checked against pixels."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+from foveate.operators.detections import Floats, extents, intersection
+from foveate.operators.labels.dataset import LabelledImage, Labels
+from foveate.operators.labels.sheet import Shape, Sheet
+from foveate.stream.protocols import InputError
+
+EXIF_ORIENTATION = 0x0112
+QUARTER_TURNS = {5: (False, False), 6: (True, False), 7: (True, True), 8: (False, True)}
+"""For each EXIF orientation that swaps x and y: whether x and y are then mirrored."""
+
+
+def checked(
+    path: Path, sheets: Sequence[Sheet], size: float | None, classes: Sequence[str] | None
+) -> Labels:
+    _check_each_picture_occurs_once(sheets)
+    sheets = [replace(sheet, shapes=list(map(_tidy, sheet.shapes))) for sheet in sheets]
+    names = _names(path, [shape for sheet in sheets for shape in sheet.shapes], classes)
+    indices = {name: index for index, name in enumerate(names)}
+    measure = cache(_measure)
+    images = tuple(_image(sheet, indices, size, measure) for sheet in sheets)
+    return Labels(path, names, images, sheets[0].category_ids)
+
+
+def _check_each_picture_occurs_once(sheets: Sequence[Sheet]) -> None:
+    seen: dict[tuple[Path, int | None], Sheet] = {}
+    for sheet in sheets:
+        first = seen.setdefault((sheet.picture.resolve(), sheet.frame), sheet)
+        if first is not sheet:
+            raise InputError(f"{sheet.source}: {sheet.picture} is already listed by {first.source}")
+
+
+def _tidy(shape: Shape) -> Shape:
+    if shape.name is None:
+        return shape
+    name = unicodedata.normalize("NFC", shape.name.strip())
+    if not name:
+        raise InputError(f"{shape.where}: the class has no name")
+    return replace(shape, name=name)
+
+
+def _names(path: Path, shapes: list[Shape], classes: Sequence[str] | None) -> tuple[str, ...]:
+    first_use = {s.name: s.where for s in reversed(shapes) if s.name and not s.ignored}
+    if not first_use:
+        raise InputError(f"{path}: holds no boxes")
+    asked = {unicodedata.normalize("NFC", name) for name in classes or ()}
+    if unknown := sorted(asked - first_use.keys()):
+        known = ", ".join(map(repr, sorted(first_use)))
+        raise InputError(f"{path}: has no class {unknown[0]!r}; its classes are {known}")
+    names = sorted(asked or first_use)
+    spellings = {_bare(name): name for name in names}
+    for name, where in first_use.items():
+        other = spellings.get(_bare(name), name)
+        if other != name and name not in asked:
+            raise InputError(
+                f"{where}: the class {name!r} is spelled {other!r} in {first_use[other]}; "
+                "use one spelling, or name both with --classes if they differ"
+            )
+    return tuple(names)
+
+
+def _bare(name: str) -> str:
+    return re.sub(r"(?<=\w)[\s_-]+(?=\w)", "", name).casefold()
+
+
+def _measure(picture: Path, is_video: bool) -> tuple[int, int]:
+    from foveate.operators.sources.pictures import picture_size, read_frames
+
+    return next(iter(read_frames(picture, [0]))).size if is_video else picture_size(picture)
+
+
+def _image(
+    sheet: Sheet,
+    indices: dict[str, int],
+    size: float | None,
+    measure: Callable[[Path, bool], tuple[int, int]],
+) -> LabelledImage:
+    upright = measure(sheet.picture, sheet.frame is not None)
+    objects = [shape for shape in sheet.shapes if shape.name in indices and not shape.ignored]
+    ignored = [shape for shape in sheet.shapes if shape.ignored]
+    boxes, regions = np.split(_placed(sheet, objects + ignored, upright, size), [len(objects)])
+    width, height = upright
+    outside = intersection(boxes, np.array([0, 0, width, height])) == 0
+    for row in np.flatnonzero(outside):
+        corners = ", ".join(f"{value:g}" for value in boxes[row])
+        cause = f"lies outside {sheet.picture.name}, which is {width}x{height}"
+        if extents(boxes[row]).min() <= 0:
+            cause = "is empty, or its corners are the wrong way round"
+        raise InputError(f"{objects[row].where}: the box ({corners}) {cause}")
+    return LabelledImage(
+        sheet.picture,
+        boxes,
+        np.array([indices[str(shape.name)] for shape in objects], np.int64),
+        ignored=regions,
+        ignored_names=tuple(shape.name for shape in ignored),
+        known=sheet.known,
+        frame=sheet.frame,
+        image_id=sheet.image_id,
+    )
+
+
+def _placed(
+    sheet: Sheet, shapes: list[Shape], upright: tuple[int, int], size: float | None
+) -> Floats:
+    """The shapes as boxes in the picture's upright pixels."""
+    boxes = np.array([shape.box for shape in shapes], float).reshape(-1, 4)
+    if sheet.fractions:
+        boxes *= np.tile(upright, 2)
+    if points := [row for row, shape in enumerate(shapes) if shape.is_point]:
+        if size is None:
+            where = shapes[points[0]].where
+            raise InputError(f"{where}: a point has no size; give one, such as --size 20px")
+        boxes[points] += np.array([-size, -size, size, size]) / 2
+    if sheet.declared_size is None or sheet.declared_size == upright:
+        return boxes
+    turn = _quarter_turn(sheet) if sheet.declared_size == upright[::-1] else None
+    if turn is None:
+        raise InputError(
+            "{}: the labels were drawn on {:g}x{:g} pixels, but {} is {}x{}".format(
+                sheet.source, *sheet.declared_size, sheet.picture, *upright
+            )
+        )
+    corners = boxes.reshape(-1, 2, 2)[..., ::-1]
+    return np.where(turn, upright - corners[:, ::-1], corners).reshape(-1, 4)
+
+
+def _quarter_turn(sheet: Sheet) -> tuple[bool, bool] | None:
+    from PIL import Image
+
+    try:
+        with Image.open(sheet.picture) as image:
+            return QUARTER_TURNS.get(image.getexif().get(EXIF_ORIENTATION, 0))
+    except (OSError, Image.DecompressionBombError):  # Videos and rasters, which have no EXIF.
+        return None
