@@ -1,0 +1,208 @@
+"""Rasters, read window by window through GDAL."""
+
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+import rasterio
+from numpy.typing import NDArray
+from rasterio.enums import ColorInterp, MaskFlags
+from rasterio.errors import RasterioError
+
+from foveate.operators.frame import Georeference
+from foveate.operators.picture import COLOUR_PLANES, Bytes, Picture
+from foveate.operators.sources.georeference import describe_georeference, locate, open_dataset
+from foveate.operators.sources.radiometry import WHITE, Stretch, is_transparency
+from foveate.operators.sources.scene import Facts, Window, require_fits_memory
+from foveate.stream.protocols import InputError
+
+MAX_PIXELS = 100_000_000_000
+MAX_BANDS = 64
+MIN_CACHE_BYTES = 64 << 20
+MAX_CACHE_BYTES = 2 << 30
+SAMPLE_PATCHES = 16
+"""Along each side of the scene."""
+SAMPLE_SIDE = 64
+WHITE_GAP = 25
+"""Where white means no data, a white area counts as ground unless a square this wide fits in it."""
+
+_COLOURS = (ColorInterp.red, ColorInterp.green, ColorInterp.blue)
+
+
+class Raster:
+    """A `Scene` that keeps its dataset open, and with it GDAL's cache of decoded blocks."""
+
+    def __init__(self, path: Path, driver: str) -> None:
+        self.path = path
+        self._dataset = dataset = open_dataset(path, driver)
+        self.size: tuple[int, int] = (dataset.width, dataset.height)
+        if not 0 < dataset.count <= MAX_BANDS:
+            raise InputError(f"{path}: has {dataset.count} bands; 1 to {MAX_BANDS} can be read")
+        if dataset.width * dataset.height > MAX_PIXELS:
+            raise InputError(
+                f"{path}: {dataset.width} x {dataset.height} pixels is over the limit of "
+                f"{MAX_PIXELS:,}"
+            )
+        if len(set(dataset.dtypes)) > 1 or dataset.dtypes[0].startswith("complex"):
+            raise InputError(f"{path}: bands must hold real numbers of one type")
+        require_fits_memory(path, *dataset.block_shapes[0][::-1])
+        if driver == "GTiff" and self._last_block_end() > path.stat().st_size:
+            raise InputError(f"{path}: the file is truncated")
+
+    @cached_property
+    def georeference(self) -> Georeference | None:
+        return locate(self._dataset, self.path)
+
+    def read(self, window: Window) -> Picture:
+        x0, y0, x1, y1 = window
+        require_fits_memory(self.path, x1 - x0, y1 - y0)
+        self._size_cache(rows=y1 - y0)
+        try:
+            with rasterio.Env():
+                values, valid = self._read_masked(window)
+                pixels = self._to_bytes(values)
+        except RasterioError as error:
+            cause = error.__cause__ or error
+            raise InputError(f"{self.path}: damaged or truncated ({cause})") from error
+        return Picture.from_array(pixels, None if valid.all() else valid)
+
+    def describe(self) -> Facts:
+        dataset = self._dataset
+        return {
+            "kind": "raster",
+            "format": dataset.driver,
+            "width": dataset.width,
+            "height": dataset.height,
+            "bands": dataset.count,
+            "type": dataset.dtypes[0],
+            "nodata": "none" if dataset.nodata is None else f"{dataset.nodata:g}",
+            **describe_georeference(self.georeference),
+        }
+
+    def _last_block_end(self) -> int:
+        dataset = self._dataset
+        height, width = dataset.block_shapes[0]
+        block = f"{(dataset.width - 1) // width}_{(dataset.height - 1) // height}"
+        return sum(
+            int(dataset.get_tag_item(f"BLOCK_{item}_{block}", "TIFF", dataset.count) or 0)
+            for item in ("OFFSET", "SIZE")
+        )
+
+    def _size_cache(self, rows: int) -> None:
+        """Hold a whole row of tiles: they share every strip, and their halo with the next row."""
+        dataset = self._dataset
+        rows += 2 * (dataset.block_shapes[0][0] + WHITE_GAP)
+        bytes_per_pixel = dataset.count * np.dtype(dataset.dtypes[0]).itemsize + 1  # and a mask
+        wanted = rows * dataset.width * bytes_per_pixel
+        rasterio.env.set_gdal_config(
+            "GDAL_CACHEMAX", min(MIN_CACHE_BYTES + wanted, MAX_CACHE_BYTES)
+        )
+
+    def _read_stored(self, window: Window) -> NDArray[Any]:
+        x0, y0, x1, y1 = window
+        values: NDArray[Any] = self._dataset.read(window=((y0, y1), (x0, x1)))
+        return values
+
+    def _read_masked(self, window: Window) -> tuple[NDArray[Any], NDArray[np.bool_]]:
+        """The data bands (bands, height, width), and where they hold data."""
+        dataset = self._dataset
+        x0, y0, x1, y1 = window
+        stored = self._read_stored(window)
+        values, valid = self._split(stored)
+        if self._white_is_nodata and not valid.all():
+            valid = ~self._white_gaps(window)
+        if self._alpha is not None:
+            valid &= stored[self._alpha] > 0
+        if dataset.mask_flag_enums[0] == [MaskFlags.per_dataset]:
+            valid &= dataset.read_masks(1, window=((y0, y1), (x0, x1))) > 0
+        return values, valid
+
+    def _split(self, stored: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.bool_]]:
+        """The data bands, and where they are finite and not all equal to the nodata value."""
+        values = stored[self._bands]
+        valid = np.ones(values.shape[1:], bool)
+        if self._dataset.nodata is not None:
+            valid &= (values != self._dataset.nodata).any(axis=0)
+        if values.dtype.kind == "f":
+            valid &= np.isfinite(values).all(axis=0)
+        return values, valid
+
+    def _white_gaps(self, window: Window) -> NDArray[np.bool_]:
+        """White that is too wide to be glare. All beyond the scene's edge counts as white."""
+        reach = WHITE_GAP - 1
+        wanted = np.add(window, (-reach, -reach, reach, reach))
+        inside = np.clip(wanted, 0, self.size * 2)
+        left, top, right, bottom = np.abs(wanted - inside)
+        _, valid = self._split(self._read_stored(tuple(inside.tolist())))
+        white = np.pad(~valid, ((top, bottom), (left, right)), constant_values=True)
+        square = np.ones((WHITE_GAP, WHITE_GAP), np.uint8)
+        gaps = cv2.morphologyEx(white.view(np.uint8), cv2.MORPH_OPEN, square)
+        return gaps[reach:-reach, reach:-reach].astype(bool)
+
+    def _to_bytes(self, values: NDArray[Any]) -> Bytes:
+        """(height, width, bands)."""
+        if self._palette is not None:
+            return self._palette.take(values[0], axis=0, mode="clip")
+        if values.dtype != np.uint8:
+            values = self._stretch(values)
+        return np.asarray(cv2.merge(list(values)), np.uint8)
+
+    @property
+    def _white_is_nodata(self) -> bool:
+        dataset = self._dataset
+        return dataset.nodata == WHITE and dataset.dtypes[0] == "uint8" and self._palette is None
+
+    @cached_property
+    def _palette(self) -> Bytes | None:
+        if self._dataset.colorinterp[0] != ColorInterp.palette:
+            return None
+        colours = self._dataset.colormap(1)
+        return np.array([colours[index][:COLOUR_PLANES] for index in sorted(colours)], np.uint8)
+
+    @cached_property
+    def _alpha(self) -> int | None:
+        roles = self._dataset.colorinterp
+        if ColorInterp.alpha not in roles[1:]:
+            return None
+        band: int = roles.index(ColorInterp.alpha, 1)
+        return band if is_transparency(self._sample[band]) else None
+
+    @cached_property
+    def _bands(self) -> list[int]:
+        """The bands that hold data, from 0: red, green and blue first, if they are named."""
+        roles = self._dataset.colorinterp
+        first = [roles.index(role) for role in _COLOURS] if set(_COLOURS) <= set(roles) else []
+        return first + [band for band in range(len(roles)) if band not in (*first, self._alpha)]
+
+    @cached_property
+    def _stretch(self) -> Stretch:
+        values = self._real_values(self._sample)
+        if np.all(values == values[:, :1]):  # The patches missed whatever the scene holds.
+            shape = [min(side, SAMPLE_PATCHES * SAMPLE_SIDE) for side in self._dataset.shape]
+            values = self._real_values(self._dataset.read(out_shape=shape))
+        return Stretch.fit(values)
+
+    def _real_values(self, stored: NDArray[Any]) -> NDArray[Any]:
+        """(bands, pixels), of the pixels that hold data in every band."""
+        values, valid = self._split(stored)
+        valid &= (values != self._dataset.nodata).all(axis=0)
+        if self._alpha is not None:
+            valid &= stored[self._alpha] > 0
+        return values[:, valid]
+
+    @cached_property
+    def _sample(self) -> NDArray[Any]:
+        """(bands, height, width): patches from all over the scene, which cost few blocks."""
+        columns, rows = (_spread(side) for side in self.size)
+        return np.block(
+            [[self._read_stored((x0, y0, x1, y1)) for x0, x1 in columns] for y0, y1 in rows]
+        )
+
+
+def _spread(length: int) -> list[tuple[int, int]]:
+    if length <= SAMPLE_PATCHES * SAMPLE_SIDE:
+        return [(0, length)]
+    starts = np.linspace(0, length - SAMPLE_SIDE, SAMPLE_PATCHES, dtype=int).tolist()
+    return [(start, start + SAMPLE_SIDE) for start in starts]

@@ -1,0 +1,39 @@
+"""A still image or raster, from which any window can be read."""
+
+from pathlib import Path
+from typing import Protocol, TypeAlias
+
+from foveate.operators.frame import Georeference
+from foveate.operators.picture import Picture
+from foveate.stream.protocols import InputError
+
+Window: TypeAlias = tuple[int, int, int, int]
+"""(x0, y0, x1, y1) in a scene's pixels."""
+
+Facts: TypeAlias = dict[str, str | int | float]
+"""What an input is, in terms for people to read."""
+
+MAX_PIXELS_AT_ONCE = 500_000_000
+
+
+class Scene(Protocol):
+    """Opening one reads its header alone. Pixels never depend on the window that they came in."""
+
+    @property
+    def size(self) -> tuple[int, int]:
+        """(width, height), upright."""
+
+    @property
+    def georeference(self) -> Georeference | None: ...
+
+    def read(self, window: Window) -> Picture: ...
+
+    def describe(self) -> Facts: ...
+
+
+def require_fits_memory(path: Path, width: int, height: int) -> None:
+    if width * height > MAX_PIXELS_AT_ONCE:
+        raise InputError(
+            f"{path}: {width} x {height} pixels is over the limit of {MAX_PIXELS_AT_ONCE:,} "
+            "held at once; only a GeoTIFF can be read in pieces"
+        )
