@@ -107,7 +107,8 @@ class Matches:
 
     @property
     def false_alarms(self) -> Flags:
-        return ~self.hits & ~self.excused[0]
+        wrong: Flags = ~self.hits & ~self.excused[0]
+        return wrong
 
     @property
     def found_at(self) -> Floats:

@@ -2,19 +2,21 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
 import numpy as np
+from PIL import ExifTags, Image
 
 from foveate.operators.detections import Floats, extents, intersection
 from foveate.operators.labels.dataset import LabelledImage, Labels
-from foveate.operators.labels.sheet import Shape, Sheet
+from foveate.operators.labels.sheet import Shape, Sheet, size_text
+from foveate.operators.sources.formats import PHOTO_SUFFIXES, is_video
+from foveate.operators.sources.pictures import picture_size
 from foveate.stream.protocols import InputError
 
-EXIF_ORIENTATION = 0x0112
 QUARTER_TURNS = {5: (False, False), 6: (True, False), 7: (True, True), 8: (False, True)}
 """For each EXIF orientation that swaps x and y: whether x and y are then mirrored."""
 
@@ -26,8 +28,8 @@ def checked(
     sheets = [replace(sheet, shapes=list(map(_tidy, sheet.shapes))) for sheet in sheets]
     names = _names(path, [shape for sheet in sheets for shape in sheet.shapes], classes)
     indices = {name: index for index, name in enumerate(names)}
-    measure = cache(_measure)
-    images = tuple(_image(sheet, indices, size, measure) for sheet in sheets)
+    measure = cache(picture_size)
+    images = tuple(_image(sheet, measure(sheet.picture), indices, size) for sheet in sheets)
     return Labels(path, names, images, sheets[0].category_ids)
 
 
@@ -72,27 +74,18 @@ def _bare(name: str) -> str:
     return re.sub(r"(?<=\w)[\s_-]+(?=\w)", "", name).casefold()
 
 
-def _measure(picture: Path, is_video: bool) -> tuple[int, int]:
-    from foveate.operators.sources.pictures import picture_size, read_frames
-
-    return next(iter(read_frames(picture, [0]))).size if is_video else picture_size(picture)
-
-
 def _image(
-    sheet: Sheet,
-    indices: dict[str, int],
-    size: float | None,
-    measure: Callable[[Path, bool], tuple[int, int]],
+    sheet: Sheet, upright: tuple[int, int], indices: dict[str, int], size: float | None
 ) -> LabelledImage:
-    upright = measure(sheet.picture, sheet.frame is not None)
+    if is_video(sheet.picture) and sheet.frame is None:
+        raise InputError(f"{sheet.source}: {sheet.picture} is a video, where a still is needed")
     objects = [shape for shape in sheet.shapes if shape.name in indices and not shape.ignored]
     ignored = [shape for shape in sheet.shapes if shape.ignored]
     boxes, regions = np.split(_placed(sheet, objects + ignored, upright, size), [len(objects)])
-    width, height = upright
-    outside = intersection(boxes, np.array([0, 0, width, height])) == 0
+    outside = intersection(boxes, np.array([0, 0, *upright])) == 0
     for row in np.flatnonzero(outside):
         corners = ", ".join(f"{value:g}" for value in boxes[row])
-        cause = f"lies outside {sheet.picture.name}, which is {width}x{height}"
+        cause = f"lies outside {sheet.picture.name}, which is {size_text(upright)}"
         if extents(boxes[row]).min() <= 0:
             cause = "is empty, or its corners are the wrong way round"
         raise InputError(f"{objects[row].where}: the box ({corners}) {cause}")
@@ -122,22 +115,18 @@ def _placed(
         boxes[points] += np.array([-size, -size, size, size]) / 2
     if sheet.declared_size is None or sheet.declared_size == upright:
         return boxes
-    turn = _quarter_turn(sheet) if sheet.declared_size == upright[::-1] else None
+    turn = _quarter_turn(sheet.picture) if sheet.declared_size == upright[::-1] else None
     if turn is None:
         raise InputError(
-            "{}: the labels were drawn on {:g}x{:g} pixels, but {} is {}x{}".format(
-                sheet.source, *sheet.declared_size, sheet.picture, *upright
-            )
+            f"{sheet.source}: the labels were drawn on {size_text(sheet.declared_size)} pixels, "
+            f"but {sheet.picture} is {size_text(upright)}"
         )
     corners = boxes.reshape(-1, 2, 2)[..., ::-1]
     return np.where(turn, upright - corners[:, ::-1], corners).reshape(-1, 4)
 
 
-def _quarter_turn(sheet: Sheet) -> tuple[bool, bool] | None:
-    from PIL import Image
-
-    try:
-        with Image.open(sheet.picture) as image:
-            return QUARTER_TURNS.get(image.getexif().get(EXIF_ORIENTATION, 0))
-    except (OSError, Image.DecompressionBombError):  # Videos and rasters, which have no EXIF.
+def _quarter_turn(picture: Path) -> tuple[bool, bool] | None:
+    if picture.suffix.lower() not in PHOTO_SUFFIXES:
         return None
+    with Image.open(picture) as image:
+        return QUARTER_TURNS.get(image.getexif().get(ExifTags.Base.Orientation, 1))

@@ -2,13 +2,12 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Annotated
 
-from pydantic import BeforeValidator, FiniteFloat
+from pydantic import FiniteFloat
 
-from foveate.operators.labels.document import Document
+from foveate.operators.labels.document import Document, Name
 from foveate.operators.labels.finder import Finder
 from foveate.operators.labels.sheet import Shape, Sheet, declared_size
 from foveate.stream.protocols import InputError
@@ -25,7 +24,7 @@ class _Image:
 @dataclass
 class _Category:
     id: int
-    name: Annotated[str, BeforeValidator(lambda name: str(name) if type(name) is int else name)]
+    name: Name
 
 
 @dataclass
@@ -44,7 +43,7 @@ class _Contents:
 
 
 def recognise(document: Document) -> bool:
-    return document.has_keys("images")
+    return document.suffix == ".json" and document.has_key("images")
 
 
 def read(document: Document, finder: Finder) -> Iterable[Sheet]:
@@ -57,11 +56,8 @@ def read(document: Document, finder: Finder) -> Iterable[Sheet]:
             raise InputError(f"{where}: no image has the id {row.image_id!r}")
         if row.category_id not in names:
             raise InputError(f"{where}: no category has the id {row.category_id}")
-        x, y, width, height = row.bbox
-        box = (x, y, x + width, y + height)
-        shapes[str(row.image_id)].append(
-            Shape(where, names[row.category_id], box, ignored=bool(row.iscrowd))
-        )
+        shape = Shape.cornered(where, names[row.category_id], row.bbox)
+        shapes[str(row.image_id)].append(replace(shape, ignored=True) if row.iscrowd else shape)
     category_ids = _category_ids(contents)
     for image in contents.images:
         yield Sheet(

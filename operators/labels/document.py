@@ -4,19 +4,23 @@ import json
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar
 from xml.etree.ElementTree import Element, ParseError
 
+import yaml
 from defusedxml import DefusedXmlException
 from defusedxml.ElementTree import iterparse
-from pydantic import TypeAdapter, ValidationError
+from pydantic import BeforeValidator, TypeAdapter, ValidationError
 
 from foveate.stream.protocols import InputError
 
 MAX_BYTES = 1 << 30
 """Twice the labels of COCO's whole training set."""
+MAX_YAML_BYTES = 1 << 20
 MAX_DEPTH = 64
 
+Name = Annotated[str, BeforeValidator(lambda name: str(name) if type(name) is int else name)]
+"""A class's name in JSON, which may be written as a number."""
 Schema = TypeVar("Schema")
 
 
@@ -41,6 +45,15 @@ class Document:
         """Each line that is not blank, after its place for messages."""
         numbered = enumerate(map(str.strip, self.text.splitlines()), 1)
         return [(f"{self.path}, line {number}", line) for number, line in numbered if line]
+
+    @cached_property
+    def first_line(self) -> str:
+        return self.text.lstrip().partition("\n")[0].strip()
+
+    @cached_property
+    def names(self) -> dict[int, str]:
+        """A class list: one name a line, numbered from 0."""
+        return dict(enumerate(line for _, line in self.lines))
 
     @cached_property
     def json(self) -> Any:
@@ -70,8 +83,21 @@ class Document:
         root: Element = element
         return root
 
-    def has_keys(self, *keys: str) -> bool:
-        return isinstance(self.json, dict) and all(key in self.json for key in keys)
+    @cached_property
+    def yaml(self) -> Any:
+        """Every value stays text, so that a class called `no` or `010` keeps its name."""
+        self._check_size(MAX_YAML_BYTES)
+        try:
+            return yaml.load(self.text, yaml.BaseLoader)
+        except RecursionError as error:
+            raise InputError(f"{self.path}: nested too deeply") from error
+        except yaml.YAMLError as error:
+            cause = " ".join(str(error).split())
+            raise InputError(f"{self.path}: not valid YAML: {cause}") from error
+
+    def has_key(self, key: str) -> bool:
+        content = self.json if self.suffix == ".json" else self.yaml
+        return isinstance(content, dict) and key in content
 
     def validated(self, schema: type[Schema], content: object) -> Schema:
         try:
@@ -81,9 +107,9 @@ class Document:
             place = ".".join(map(str, first["loc"])) or "top level"
             raise InputError(f"{self.path}, {place}: {first['msg']}") from error
 
-    def _check_size(self) -> None:
-        if self.path.stat().st_size > MAX_BYTES:
-            raise InputError(f"{self.path}: a label file may hold at most {MAX_BYTES >> 20} MiB")
+    def _check_size(self, limit: int = MAX_BYTES) -> None:
+        if self.path.stat().st_size > limit:
+            raise InputError(f"{self.path}: larger than the limit of {limit >> 20} MiB")
 
 
 def child_text(element: Element, path: str) -> str:

@@ -1,53 +1,61 @@
 """From the name that a label file gives a picture to the picture itself."""
 
+import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import cache
 from pathlib import Path, PureWindowsPath
+from typing import Literal, TypeAlias
 
+from foveate.operators.sources.formats import (
+    PHOTO_SUFFIXES,
+    RASTER_DRIVERS,
+    VIDEO_SUFFIXES,
+    is_video,
+)
 from foveate.stream.protocols import InputError
 
-STILLS = frozenset(
-    {".bmp", ".jp2", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}
-)
-VIDEOS = frozenset({".avi", ".h264", ".m4v", ".mkv", ".mov", ".mp4", ".mpg", ".ts", ".webm"})
+STILLS = PHOTO_SUFFIXES.union(RASTER_DRIVERS)
 LABEL_FOLDERS = frozenset({"annotations", "labels", "labeltxt", "masks"})
 PICTURE_FOLDERS = ("images", "Images", "JPEGImages")
 MAX_FILES = 1_000_000
 
 
+Split: TypeAlias = Literal["train", "test"]
+
+
 class Finder:
     """Looks in `images`, or else in the usual places, and never chooses between two candidates."""
 
-    def __init__(self, images: Path | None = None) -> None:
+    def __init__(self, images: Path | None = None, split: Split = "train") -> None:
         if images is not None and not images.exists():
             raise InputError(f"{images}: no such file or folder")
         self.images = images
+        self.split = split
+        self.video = images if images and is_video(images) else None
+        self.still = images if images and images.is_file() and not self.video else None
         self._listings: dict[Path, dict[str, list[Path]]] = {}
+        self._places = cache(self._list_places)
 
     def named(self, source: Path, name: str) -> Path:
         """The picture that `source` calls `name`: a path, perhaps from another machine."""
-        written = PureWindowsPath(name)
-        beside = source.parent / written.as_posix()
-        if self.images is None and beside.is_file():
-            return beside
-        places = self._places(source)
-        for start in range(len(written.parts)):
-            *folders, file = written.parts[start:]
-            found = [
-                path
-                for place in places
-                for path in self._called(place.joinpath(*folders), file.strip())
-            ]
-            if found:
-                return only(source, found)
-        raise InputError(f"{source}: cannot find the picture {name!r}; {self._advice()}")
+        return self._chosen(source, name, self._matches(source, name))
 
     def namesake(self, source: Path, stem: str | None = None) -> Path:
         """The picture with the same name as `source` but for its extension."""
         stem = stem or source.stem
-        if found := self.namesakes(source, stem):
-            return only(source, found)
-        raise InputError(f"{source}: cannot find a picture named {stem!r}; {self._advice()}")
+        return self._chosen(
+            source, stem, [self.still] if self.still else self.namesakes(source, stem)
+        )
+
+    def described(self, source: Path, name: str) -> Path:
+        """The one picture of `source`. The `name` in it goes stale when files are renamed."""
+        named = self._matches(source, name)
+        if named and PureWindowsPath(name).stem == source.stem:
+            return only(source, named)
+        if not named and (self.still or not name):
+            return self.namesake(source)
+        return self._chosen(source, name, named + self.namesakes(source, source.stem))
 
     def namesakes(self, source: Path, stem: str) -> list[Path]:
         for places in (self._places(source)[:1], self._places(source)):
@@ -56,15 +64,71 @@ class Finder:
                 return others
         return []
 
+    def footage(
+        self, source: Path, name: str, counts_from: int
+    ) -> Callable[[int], tuple[Path, int | None]]:
+        """From a frame's index to a video and that index, or to one still of a sequence.
+
+        The stills' numbers start at 0 or 1. If both are absent, they start at `counts_from`.
+        """
+        place = self.video or self._find_footage(source, PureWindowsPath(name).stem)
+        if place.is_file():
+            return lambda index: (place, index)
+        numbered = defaultdict(list)
+        for path in _files_in(place, STILLS):
+            if digits := re.findall(r"\d+", path.stem):
+                numbered[int(digits[-1])].append(path)
+        first = next((number for number in (0, 1) if number in numbered), counts_from)
+
+        def still(index: int) -> tuple[Path, None]:
+            if index + first not in numbered:
+                raise InputError(f"{source}: {place} has no picture numbered {index + first}")
+            return only(source, numbered[index + first]), None
+
+        return still
+
+    def _find_footage(self, source: Path, stem: str) -> Path:
+        home = source.parent.resolve()
+        home = self.images or (home.parent if home.name == "gt" else home)
+        videos = _files_in(home, VIDEO_SUFFIXES)
+        stems = {stem, re.sub(r"^gt[._-]|[._-]gt$", "", source.stem)}
+        sequences = [home / name for name in ("img1", *PICTURE_FOLDERS)]
+        found = (
+            [video for video in videos if video.stem in stems]
+            or videos + [folder for folder in sequences if _files_in(folder, STILLS)]
+            or ([home] if _files_in(home, STILLS) else [])
+        )
+        if not found:
+            raise InputError(f"{source}: cannot find its video or frames; {self._advice()}")
+        return only(source, found)
+
+    def _chosen(self, source: Path, name: str, found: list[Path]) -> Path:
+        if not found:
+            raise InputError(f"{source}: cannot find the picture {name!r}; {self._advice()}")
+        return only(source, found)
+
+    def _matches(self, source: Path, name: str) -> list[Path]:
+        """The pictures that share the most of the end of the path `name`."""
+        written = PureWindowsPath(name.strip())
+        beside = source.parent / written.as_posix()
+        if self.images is None and beside.is_file():
+            return [beside]
+        for start in range(len(written.parts)):
+            *folders, file = written.parts[start:]
+            places = (place.joinpath(*folders) for place in self._places(source))
+            if found := [path for place in places for path in self._called(place, file)]:
+                return found
+        return []
+
     def _advice(self) -> str:
         return f"it is not in {self.images}" if self.images else "say where it is with --images"
 
-    def _places(self, source: Path) -> list[Path]:
+    def _list_places(self, source: Path) -> list[Path]:
         home = source.parent.resolve()
         if self.images is not None and self.images.is_file():
             return [self.images.parent]
         if self.images is not None:
-            return [self.images, self.images / home.name]
+            return [self.images, self.images / home.name, self.images / source.stem]
         # COCO keeps the pictures of annotations/instances_val2017.json in val2017.
         splits = ("", source.stem.rpartition("_")[2])
         roots = (home, home.parent)
@@ -77,7 +141,7 @@ class Finder:
         """The pictures in `folder` with this name, extension or not. Windows ignores case."""
         if folder not in self._listings:
             listing = self._listings[folder] = defaultdict(list)
-            for path in stills_in(folder):
+            for path in _files_in(folder, STILLS):
                 listing[path.name.casefold()].append(path)
                 listing[path.stem.casefold()].append(path)
         found = self._listings[folder].get(name.casefold(), [])
@@ -87,12 +151,14 @@ class Finder:
 def only(source: Path, candidates: list[Path]) -> Path:
     first, *others = {path.resolve(): path for path in reversed(candidates)}.values()
     if others:
-        raise InputError(f"{source}: could mean {first} or {others[0]}; choose with --images")
+        raise InputError(
+            f"{source}: could mean {first} or {others[0]}; rename one, or use --images"
+        )
     return first
 
 
-def stills_in(folder: Path) -> list[Path]:
-    return sorted(path for path in folder.glob("[!.]*") if path.suffix.lower() in STILLS)
+def _files_in(folder: Path, suffixes: frozenset[str]) -> list[Path]:
+    return sorted(path for path in folder.glob("[!.]*") if path.suffix.lower() in suffixes)
 
 
 def files_under(folder: Path) -> list[Path]:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Self
 
@@ -13,6 +13,8 @@ from foveate.stream.protocols import InputError
 
 UNNAMED = "object"
 """The class of objects in a file that names none."""
+LARGEST_FRACTION = 1.5
+"""A box may stick out of its picture, but a larger coordinate is in pixels."""
 
 
 @dataclass(frozen=True)
@@ -26,17 +28,35 @@ class Shape:
     ignored: bool = False
 
     @classmethod
-    def around(cls, where: str, name: str, outline: Iterable[object]) -> Self:
+    def between(cls, where: str, name: str, values: Iterable[object]) -> Self:
+        """From left, top, right and bottom."""
+        x0, y0, x1, y1 = numbers(where, values)
+        return cls(where, name, (x0, y0, x1, y1))
+
+    @classmethod
+    def cornered(cls, where: str, name: str, values: Iterable[object]) -> Self:
+        """From left, top, width and height."""
+        x, y, width, height = numbers(where, values)
+        return cls(where, name, (x, y, x + width, y + height))
+
+    @classmethod
+    def centred(cls, where: str, name: str, values: Iterable[object]) -> Self:
+        """From the centre's x and y, width and height."""
+        x, y, width, height = numbers(where, values)
+        return cls(where, name, (x - width / 2, y - height / 2, x + width / 2, y + height / 2))
+
+    @classmethod
+    def around(cls, where: str, name: str, values: Iterable[object]) -> Self:
         """The upright box around x, y, x, y, ..."""
-        values = numbers(where, outline)
-        if not values or len(values) % 2:
-            raise InputError(f"{where}: an outline needs pairs of x and y")
-        xs, ys = values[::2], values[1::2]
+        outline = numbers(where, values)
+        if not outline or len(outline) % 2:
+            raise InputError(f"{where}: expected pairs of x and y")
+        xs, ys = outline[::2], outline[1::2]
         return cls(where, name, (min(xs), min(ys), max(xs), max(ys)))
 
     @classmethod
-    def point(cls, where: str, name: str, x: float, y: float) -> Self:
-        return cls(where, name, (x, y, x, y), is_point=True)
+    def point(cls, where: str, name: str, values: Iterable[object]) -> Self:
+        return replace(cls.around(where, name, values), is_point=True)
 
 
 @dataclass(frozen=True)
@@ -67,6 +87,13 @@ def number(where: str, value: object) -> float:
     return float(str(value))
 
 
+def whole_number(where: str, value: object, least: int = 0) -> int:
+    found = number(where, value)
+    if found < least or not found.is_integer():
+        raise InputError(f"{where}: expected a whole number from {least}, found {found:g}")
+    return int(found)
+
+
 def is_number(value: object) -> bool:
     try:
         return math.isfinite(float(str(value)))
@@ -78,3 +105,7 @@ def declared_size(where: str, width: object, height: object) -> tuple[float, flo
     """Tools that do not know a picture's size leave it blank or write zero."""
     across, down = numbers(where, (width or 0, height or 0))
     return (across, down) if across and down else None
+
+
+def size_text(size: tuple[float, float]) -> str:
+    return f"{size[0]:g}x{size[1]:g}"
