@@ -26,8 +26,7 @@ def to_picture(frame: av.VideoFrame) -> Picture:
     """The frame as a player shows it."""
     layout = frame.format
     if layout.is_rgb or layout.has_palette or layout.is_bayer:
-        rgb = frame.to_ndarray(format="rgb24").astype(np.uint8, copy=False)
-        return Picture.from_array(_upright(rgb, frame))
+        return Picture.from_array(to_rgb(frame))
     grey = len(layout.components) < COLOUR_PLANES
     if grey:
         limited = frame.color_range == ColorRange.MPEG
@@ -44,6 +43,11 @@ def to_picture(frame: av.VideoFrame) -> Picture:
         return Picture((_expand(planes[0]),) if limited else planes)
     to_standard = _to_standard(_LUMA_WEIGHTS.get(frame.colorspace, _BT601), limited)
     return Picture(planes, usable.format.name in _HALVED, to_standard)
+
+
+def to_rgb(frame: av.VideoFrame) -> Bytes:
+    """(height, width, 3), upright, in memory of its own."""
+    return np.array(_upright(np.asarray(frame.to_ndarray(format="rgb24"), np.uint8), frame))
 
 
 def _view(plane: VideoPlane) -> Bytes:

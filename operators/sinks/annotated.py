@@ -1,0 +1,92 @@
+"""A copy of a video with the detections drawn on it."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from foveate.operators.detections import Detections
+from foveate.operators.frame import Result
+from foveate.operators.picture import Bytes
+from foveate.operators.sinks.drawing import draw_detections
+from foveate.operators.sinks.h264 import write_h264
+from foveate.operators.sinks.spool import Mark, Spool, hidden_beside, publish, writing
+from foveate.operators.sources.decoding import Decoded, Video
+from foveate.operators.sources.planes import to_rgb
+from foveate.stream.protocols import InputError, State
+
+
+class AnnotatedVideo:
+    """A `Sink`. Results carry no pixels, so `finish` decodes the video again to draw on it."""
+
+    def __init__(self, output: Path, video: Path) -> None:
+        self._video = video
+        self._spool = Spool(output)
+        self._draft = hidden_beside(self._spool.output, ".draft")
+        self._published: Mark | None = None
+
+    def open(self, state: State) -> None:
+        lost = state is not None and not self._spool.path.exists()
+        self._published = state if lost and self._is_published(state) else None
+        if self._published is None:
+            self._spool.open(state, header=b"")
+
+    def write(self, result: Result) -> None:
+        found = result.detections
+        columns = [column.tolist() for column in (found.boxes, found.scores, found.classes)]
+        self._spool.write(json.dumps([result.place.frame, *columns, found.names]).encode() + b"\n")
+
+    def commit(self) -> State:
+        return self._published or self._spool.commit()
+
+    def finish(self) -> None:
+        if self._published is not None:
+            return
+        mark = self._spool.commit()
+        try:
+            with Video.open_file(self._video) as video, writing(self._spool.output):
+                write_h264(self._draft, self._drawn(video), video.rate, _comment(mark))
+                publish(self._draft, self._spool.output)
+        finally:
+            self._draft.unlink(missing_ok=True)
+        self._published = mark
+        self._spool.discard()
+
+    def close(self) -> None:
+        self._spool.close()
+
+    def discard(self) -> None:
+        self._spool.discard()
+
+    def _is_published(self, mark: Mark) -> bool:
+        try:
+            with Video.open_file(self._spool.output) as video:
+                return video.container.metadata.get("comment") == _comment(mark)
+        except InputError:
+            return False
+
+    def _drawn(self, video: Video) -> Iterator[tuple[float, Bytes]]:
+        spooled = self._spooled()
+        due, found = next(spooled, (None, None))
+        for number, item in enumerate(video.frames()):
+            if not isinstance(item, Decoded):
+                continue
+            rgb = to_rgb(item.frame)
+            if number == due and found is not None:
+                draw_detections(rgb, found)
+                due, found = next(spooled, (None, None))
+            yield item.time, rgb
+        if due is not None:
+            raise InputError(f"{self._video}: changed while it was being read")
+
+    def _spooled(self) -> Iterator[tuple[int, Detections]]:
+        with self._spool.path.open() as lines:
+            for number, boxes, scores, classes, names in map(json.loads, lines):
+                columns = np.reshape(boxes, (-1, 4)), np.array(scores), np.array(classes, np.int64)
+                yield number, Detections(*columns, tuple(names))
+
+
+def _comment(mark: Mark) -> str:
+    """Ties the video to the commit that it shows, for a run that crashes just after publishing."""
+    return "Foveate {:x}-{:08x}".format(*mark)

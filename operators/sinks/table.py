@@ -1,0 +1,35 @@
+"""CSV: one row for each object."""
+
+import numpy as np
+
+from foveate.operators.detections import centres
+from foveate.operators.frame import Result
+from foveate.operators.sinks.geography import to_degrees
+from foveate.operators.sinks.text import DEGREES, PIXELS, SCORE, SECONDS, Format, rows
+from foveate.stream.protocols import InputError
+
+_BOX = ",".join([PIXELS] * 4)
+_FORMULA_SIGNS = ("=", "+", "-", "@")
+
+
+class Table(Format):
+    header = "source,frame,time,model,x0,y0,x1,y1,longitude,latitude,score,label\n"
+
+    def records(self, result: Result, number: int) -> list[str]:
+        place, found = result.place, result.detections
+        time = "" if place.time is None else SECONDS % place.time
+        opening = f"{_cell(place.source)},{place.frame},{time},{_cell(result.model)},"
+        try:
+            geometry = np.hstack([found.boxes, to_degrees(centres(found.boxes), place)])
+            template = f"{_BOX},{DEGREES},{DEGREES},{SCORE},%s\n"
+        except InputError:
+            geometry, template = found.boxes, f"{_BOX},,,{SCORE},%s\n"
+        labels = [_cell(name) for name in found.names]
+        return [opening + template % row for row in rows(found, geometry, labels)]
+
+
+def _cell(text: str) -> str:
+    """Quoted, and with a leading apostrophe if a spreadsheet would take it for a formula."""
+    if text.lstrip().startswith(_FORMULA_SIGNS):
+        text = f"'{text}"
+    return '"' + text.replace('"', '""') + '"'

@@ -1,0 +1,64 @@
+"""From what the user named to the files that are meant, without opening a picture."""
+
+import os
+import re
+import stat
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from foveate.operators.sources.formats import COCO_SUFFIX, MEDIA_SUFFIXES
+from foveate.stream.protocols import InputError
+
+
+class File(NamedTuple):
+    path: Path
+    stamp: tuple[int, int]
+    """Size and time of last change."""
+    named: bool = False
+    """Whether the user gave this very file. If so, failing to read it ends the run."""
+    image_id: int | str | None = None
+
+
+def list_files(path: Path) -> list[File]:
+    """The files that one input stands for. There is at least one."""
+    try:
+        if stat.S_ISDIR(path.stat().st_mode):
+            files = list(_walk(path, ancestors=()))
+        elif path.suffix.lower() == COCO_SUFFIX:
+            from foveate.operators.labels.coco import coco_images
+
+            files = [File(image, _stamp(image), image_id=key) for image, key in coco_images(path)]
+        elif path.is_file() and path.suffix.lower() in MEDIA_SUFFIXES:
+            files = [File(path, _stamp(path), named=True)]
+        else:
+            raise InputError(f"{path}: not a known kind of image, video, raster or COCO file")
+    except OSError as error:
+        raise InputError(f"{error.filename or path}: {error.strerror}") from error
+    if not files:
+        raise InputError(f"{path}: holds no images, videos or rasters")
+    return files
+
+
+def _walk(folder: Path, ancestors: tuple[Path, ...]) -> Iterator[File]:
+    real = folder.resolve()
+    if real in ancestors:  # A link back up would never end.
+        return
+    with os.scandir(folder) as entries:
+        visible = [entry for entry in entries if not entry.name.startswith(".")]
+    for entry in sorted(visible, key=lambda entry: _natural_order(entry.name)):
+        path = folder / entry.name
+        if entry.is_dir():
+            yield from _walk(path, (*ancestors, real))
+        elif path.suffix.lower() in MEDIA_SUFFIXES and (entry.is_file() or entry.is_symlink()):
+            yield File(path, _stamp(path))
+
+
+def _natural_order(name: str) -> tuple[list[str | int], str]:
+    pieces = re.split(r"(\d+)", name.casefold())
+    return [int(piece) if index % 2 else piece for index, piece in enumerate(pieces)], name
+
+
+def _stamp(path: Path) -> tuple[int, int]:
+    status = path.stat()
+    return status.st_size, status.st_mtime_ns
