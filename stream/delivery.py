@@ -1,0 +1,200 @@
+"""The ordered end of a stream: operators, sinks and checkpoints. All of it may block."""
+
+import hashlib
+import logging
+import pickle
+import threading
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from foveate.stream.description import Stream
+from foveate.stream.faults import EngineError, delays, describe
+from foveate.stream.ledger import Checkpoint, Ledger
+from foveate.stream.protocols import InputError, Operator, Sink, State
+from foveate.stream.status import Tally
+
+log = logging.getLogger(__name__)
+
+
+class Retrier:
+    """In a service, repeats a failing step until it works. In a one-shot run, raises its error."""
+
+    def __init__(self, stream: str, persistent: bool) -> None:
+        self.persistent = persistent
+        self.abandoned = threading.Event()
+        self.trouble: str | None = None
+        self.retries = 0
+        self._stream = stream
+
+    def __call__(self, step: Callable[[], object]) -> None:
+        waits = delays()
+        while not self.abandoned.is_set():
+            try:
+                step()
+            except Exception as error:
+                self._handle(error)
+                self.abandoned.wait(next(waits))
+            else:
+                self.trouble = None
+                return
+        raise EngineError(f"{self._stream}: stopped")
+
+    def _handle(self, error: Exception) -> None:
+        if isinstance(error, OSError) and error.strerror:
+            error = InputError(f"{error.filename or self._stream}: cannot write: {error.strerror}")
+        if not self.persistent:
+            raise error
+        self.retries += 1
+        if self.trouble != (reason := describe(error)):
+            log.warning(
+                "%s: %s; trying again", self._stream, reason, extra={"stream": self._stream}
+            )
+        self.trouble = reason
+
+
+class _Outlet:
+    """A sink that, after a failure, is taken back to its last commit and given the rest again."""
+
+    def __init__(self, sink: Sink, state: State, retry: Retrier) -> None:
+        self.state = state
+        self._sink = sink
+        self._retry = retry
+        self._uncommitted: list[Any] = []
+        self._open = False
+
+    def open(self) -> None:
+        self._do(lambda: None)
+
+    def write(self, result: Any) -> None:
+        self._do(partial(self._sink.write, result))
+        if self._retry.persistent:
+            self._uncommitted.append(result)
+
+    def commit(self) -> None:
+        self._do(lambda: setattr(self, "state", self._sink.commit()))
+        self._uncommitted.clear()
+
+    def finish(self) -> None:
+        self._do(self._sink.finish)
+
+    def close(self) -> None:
+        if self._open:
+            self._open = False
+            with suppress(Exception):  # All that matters was committed, or has already failed.
+                self._sink.close()
+
+    def _do(self, step: Callable[[], object]) -> None:
+        self._retry(partial(self._attempt, step))
+
+    def _attempt(self, step: Callable[[], object]) -> None:
+        try:
+            if not self._open:
+                self._open = True
+                self._sink.open(self.state)
+                for result in self._uncommitted:
+                    self._sink.write(result)
+            step()
+        except Exception:
+            self.close()
+            raise
+
+
+class Delivery:
+    def __init__(self, stream: Stream, ledger: Ledger | None, persistent: bool) -> None:
+        self.retry = Retrier(stream.name, persistent)
+        self._stream = stream
+        self._ledger = ledger
+        self._outlets: list[_Outlet] = []
+        self._fingerprints: dict[str, str] = {}
+
+    def open(self, model: str) -> Checkpoint:
+        """Take the operators and sinks back to the last checkpoint, and return it."""
+        stream = self._stream
+        fresh = [None] * len(stream.operators), [None] * len(stream.sinks)
+        checkpoint = Checkpoint({}, Tally(), *fresh, progress="reading")
+        if self._ledger is not None:
+            self._fingerprints = _fingerprints(stream)
+            if saved := self._ledger.load(stream.name):
+                self._refuse_changes(saved, model, self._ledger)
+                checkpoint = saved
+        if checkpoint.progress != "published":
+            for operator, state in zip(stream.operators, checkpoint.operators, strict=True):
+                operator.restore(state)
+            for sink, state in zip(stream.sinks, checkpoint.sinks, strict=True):
+                self._outlets.append(outlet := _Outlet(sink, state, self.retry))
+                outlet.open()
+        return checkpoint
+
+    def write(self, message: bytes) -> None:
+        self._emit([pickle.loads(message)], self._stream.operators)
+
+    def commit(self, tally: Tally, model: str) -> None:
+        self._store(self._checkpoint(tally, model))
+
+    def conclude(self, tally: Tally, model: str) -> Checkpoint:
+        """Write what the operators still hold, and commit for the last time."""
+        operators = self._stream.operators
+        for turn, operator in enumerate(operators, start=1):
+            self._emit(operator.finish(), operators[turn:])
+        checkpoint = replace(self._checkpoint(tally, model), progress="written")
+        self._store(checkpoint)
+        return checkpoint
+
+    def publish(self, checkpoint: Checkpoint) -> None:
+        for outlet in self._outlets:
+            outlet.finish()
+        self._store(replace(checkpoint, progress="published"))
+
+    def close(self) -> None:
+        for outlet in self._outlets:
+            outlet.close()
+
+    def _emit(self, results: Iterable[Any], operators: Sequence[Operator]) -> None:
+        for result in results:
+            if operators:
+                self._emit(operators[0].process(result), operators[1:])
+            else:
+                for outlet in self._outlets:
+                    outlet.write(result)
+
+    def _checkpoint(self, tally: Tally, model: str) -> Checkpoint:
+        for outlet in self._outlets:
+            outlet.commit()
+        return Checkpoint(
+            {**self._fingerprints, "model": _digest(model)},
+            replace(tally, taken=tally.taken - tally.in_flight),
+            [operator.save() for operator in self._stream.operators] if self._ledger else [],
+            [outlet.state for outlet in self._outlets],
+            progress="reading",
+        )
+
+    def _store(self, checkpoint: Checkpoint) -> None:
+        if self._ledger is not None:
+            self.retry(partial(self._ledger.store, self._stream.name, checkpoint))
+
+    def _refuse_changes(self, saved: Checkpoint, model: str, ledger: Ledger) -> None:
+        expected = dict(self._fingerprints)
+        if not self._stream.source.live:
+            expected["model"] = _digest(model)
+        for what, fingerprint in expected.items():
+            if saved.fingerprints[what] != fingerprint:
+                raise InputError(
+                    f"{ledger.path}: the {what} of {self._stream.name} has changed since it was "
+                    "begun; go back to the old one, or start over with a new ledger or stream name"
+                )
+
+
+def _fingerprints(stream: Stream) -> dict[str, str]:
+    return {
+        "source": _digest(stream.source.fingerprint),
+        "list of operators": _digest(str([type(each).__name__ for each in stream.operators])),
+        "list of sinks": _digest(str([type(each).__name__ for each in stream.sinks])),
+    }
+
+
+def _digest(fingerprint: str) -> str:
+    """A fingerprint may hold a URL with its password, so the ledger keeps only a hash."""
+    return hashlib.sha256(fingerprint.encode(errors="surrogatepass")).hexdigest()
