@@ -137,6 +137,8 @@ class Spool(Log):
             elif _holds(file, mark) or self._recover(file, mark):
                 file.truncate(mark[0])
             else:
+                if file.seek(0, os.SEEK_END) == 0:
+                    self.discard()
                 raise InputError(
                     f"{self.output}: cannot resume, because {self.path.name} was changed or removed"
                 )

@@ -49,7 +49,7 @@ class Video:
         try:
             container = av.open(location, options=options | limits, timeout=timeout)
         except av.FFmpegError as error:
-            cause = "timed out" if isinstance(error, av.ExitError) else error.strerror
+            cause = _cause(error)
         else:
             stream = container.streams.best("video")
             if isinstance(stream, av.VideoStream) and stream.codec_context is not None:
@@ -70,7 +70,8 @@ class Video:
     @property
     def rate(self) -> Fraction:
         """Frames a second, as declared."""
-        return Fraction(self.stream.guessed_rate or self.stream.average_rate or DEFAULT_RATE)
+        rate = self.stream.guessed_rate or self.stream.average_rate or DEFAULT_RATE
+        return Fraction(rate.numerator, rate.denominator)
 
     @property
     def duration(self) -> float | None:
@@ -104,14 +105,20 @@ class Video:
 
     def frames(self) -> Iterator[Decoded | Unreadable]:
         """Every frame in the order shown, with `Unreadable` in the place of damaged ones."""
-        origin, step = self.stream.start_time, 1 / self.rate
+        # AVI records only decoding times; FFmpeg's guesses at the rest come out of order.
+        by_decoding = self.container.format.name == "avi"
+        origin = None if by_decoding else self.stream.start_time
+        tick, step = self.stream.time_base, 1 / self.rate
         time = -step
         for frame in self._decode():
-            if isinstance(frame, Unreadable) or frame.pts is None or not self.stream.time_base:
+            stamp = None
+            if not isinstance(frame, Unreadable):
+                stamp = frame.dts if by_decoding else frame.pts
+            if stamp is None or not tick:
                 time += step
             else:
-                origin = frame.pts if origin is None else origin
-                time = (frame.pts - origin) * Fraction(self.stream.time_base)
+                origin = stamp if origin is None else origin
+                time = Fraction((stamp - origin) * tick.numerator, tick.denominator)
             if isinstance(frame, Unreadable):
                 yield frame
             elif frame.is_corrupt:
@@ -133,7 +140,7 @@ class Video:
                 if packet.stream_index == self.stream.index:
                     yield from self._decode_packet(packet)
         except av.FFmpegError as error:
-            failure = "timed out" if isinstance(error, av.ExitError) else error.strerror
+            failure = _cause(error)
         yield from self._decode_packet(None)
         if failure or cut or 0 < reached < (self.duration or 0) - END_TOLERANCE:
             yield Unreadable(f"{self.name}: ends early ({failure or 'truncated'})")
@@ -144,4 +151,9 @@ class Video:
         try:
             yield from self.stream.codec_context.decode(packet)
         except av.FFmpegError as error:
-            yield Unreadable(f"{self.name}: damaged data ({error.strerror})")
+            yield Unreadable(f"{self.name}: damaged data ({_cause(error)})")
+
+
+def _cause(error: av.FFmpegError) -> str:
+    """The error without the location, which may hold a password."""
+    return "timed out" if isinstance(error, av.ExitError) else str(error.strerror)

@@ -87,7 +87,8 @@ class Files:
             from foveate.operators.sources.decoding import Video
 
             with Video.open_file(path) as video:
-                frames, area = video.length, video.stream.width * video.stream.height
+                codec = video.stream.codec_context
+                frames, area = video.length, codec.width * codec.height
             return Workload(frames, frames * area) if frames else None
         except InputError:
             return Workload(frames=1, pixels=0)

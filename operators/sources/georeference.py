@@ -19,8 +19,7 @@ MAX_FIT_ERROR = 1.0
 
 def open_dataset(path: Path, driver: str) -> DatasetReader:
     """Open with one named driver, so that a file cannot pose as a format that points elsewhere."""
-    # Listing the folder to find sidecars would cost time in the square of its number of files.
-    with warnings.catch_warnings(), rasterio.Env(GDAL_DISABLE_READDIR_ON_OPEN="TRUE"):
+    with warnings.catch_warnings():
         warnings.simplefilter("ignore", NotGeoreferencedWarning)
         try:
             return rasterio.open(path.absolute(), driver=driver)

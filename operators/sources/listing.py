@@ -24,7 +24,7 @@ def list_files(path: Path) -> list[File]:
     """The files that one input stands for. There is at least one."""
     try:
         if stat.S_ISDIR(path.stat().st_mode):
-            files = list(_walk(path, ancestors=()))
+            files = _without_masks(list(_walk(path, ancestors=())))
         elif path.suffix.lower() == COCO_SUFFIX:
             from foveate.operators.labels.coco import coco_images
 
@@ -52,6 +52,21 @@ def _walk(folder: Path, ancestors: tuple[Path, ...]) -> Iterator[File]:
             yield from _walk(path, (*ancestors, real))
         elif path.suffix.lower() in MEDIA_SUFFIXES and (entry.is_file() or entry.is_symlink()):
             yield File(path, _stamp(path))
+
+
+def _without_masks(files: list[File]) -> list[File]:
+    """A painted mask is a label file. It is known by being named after one of the pictures."""
+    suspects = {file.path for file in files if "mask" in "/".join(file.path.parts[-2:]).lower()}
+    if not suspects:
+        return files
+    from foveate.operators.labels.masks import NAME_ENDING
+
+    masks = {
+        path for path in suspects if NAME_ENDING.search(path.stem) or path.parent.name == "masks"
+    }
+    pictures = {file.path.stem for file in files if file.path not in masks}
+    labels = {path for path in masks if NAME_ENDING.sub("", path.stem) in pictures}
+    return [file for file in files if file.path not in labels]
 
 
 def _natural_order(name: str) -> tuple[list[str | int], str]:

@@ -62,10 +62,11 @@ def _expand(luma: Bytes) -> Bytes:
 
 
 def _upright(pixels: Bytes, frame: av.VideoFrame) -> Bytes:
-    if not frame.rotation:
+    matrix = frame.side_data.get("DISPLAYMATRIX")
+    if matrix is None:
         return pixels
     # The display matrix takes (x, y) to (a·x + c·y, b·x + d·y), and so may mirror as well as turn.
-    a, b, _, c, d = np.frombuffer(bytes(frame.side_data["DISPLAYMATRIX"]), np.int32)[:5]
+    a, b, _, c, d = np.frombuffer(bytes(matrix), np.int32)[:5]
     if abs(b) > abs(a):
         pixels, a, d = pixels.swapaxes(0, 1), c, b
     return np.ascontiguousarray(pixels[:: -1 if d < 0 else 1, :: -1 if a < 0 else 1])

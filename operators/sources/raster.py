@@ -144,7 +144,7 @@ class Raster:
     def _to_bytes(self, values: NDArray[Any]) -> Bytes:
         """(height, width, bands)."""
         if self._palette is not None:
-            return self._palette.take(values[0], axis=0, mode="clip")
+            return np.asarray(self._palette.take(values[0], axis=0, mode="clip"))
         if values.dtype != np.uint8:
             values = self._stretch(values)
         return np.asarray(cv2.merge(list(values)), np.uint8)
@@ -181,7 +181,7 @@ class Raster:
         values = self._real_values(self._sample)
         if np.all(values == values[:, :1]):  # The patches missed whatever the scene holds.
             shape = [min(side, SAMPLE_PATCHES * SAMPLE_SIDE) for side in self._dataset.shape]
-            values = self._real_values(self._dataset.read(out_shape=shape))
+            values = self._real_values(self._dataset.read(out_shape=tuple(shape)))
         return Stretch.fit(values)
 
     def _real_values(self, stored: NDArray[Any]) -> NDArray[Any]:
