@@ -12,7 +12,7 @@ from PIL import ExifTags, Image
 
 from foveate.operators.detections import Floats, extents, intersection
 from foveate.operators.labels.dataset import LabelledImage, Labels
-from foveate.operators.labels.sheet import Shape, Sheet, size_text
+from foveate.operators.labels.sheet import Shape, Sheet, class_name, size_text
 from foveate.operators.sources.formats import PHOTO_SUFFIXES, is_video
 from foveate.operators.sources.pictures import picture_size
 from foveate.stream.protocols import InputError
@@ -44,9 +44,11 @@ def _check_each_picture_occurs_once(sheets: Sequence[Sheet]) -> None:
 def _tidy(shape: Shape) -> Shape:
     if shape.name is None:
         return shape
-    name = unicodedata.normalize("NFC", shape.name.strip())
+    name = class_name(shape.name)
     if not name:
         raise InputError(f"{shape.where}: the class has no name")
+    if any(unicodedata.category(letter) in ("Cc", "Cs") for letter in name):
+        raise InputError(f"{shape.where}: the class {name!r} holds a character that is not text")
     return replace(shape, name=name)
 
 
@@ -54,7 +56,7 @@ def _names(path: Path, shapes: list[Shape], classes: Sequence[str] | None) -> tu
     first_use = {s.name: s.where for s in reversed(shapes) if s.name and not s.ignored}
     if not first_use:
         raise InputError(f"{path}: holds no boxes")
-    asked = {unicodedata.normalize("NFC", name) for name in classes or ()}
+    asked = set(map(class_name, classes or ()))
     if unknown := sorted(asked - first_use.keys()):
         known = ", ".join(map(repr, sorted(first_use)))
         raise InputError(f"{path}: has no class {unknown[0]!r}; its classes are {known}")

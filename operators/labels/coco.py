@@ -7,9 +7,9 @@ from pathlib import Path
 
 from pydantic import FiniteFloat
 
-from foveate.operators.labels.document import Document, Name
+from foveate.operators.labels.document import Document, Name, blaming
 from foveate.operators.labels.finder import Finder
-from foveate.operators.labels.sheet import Shape, Sheet, declared_size
+from foveate.operators.labels.sheet import Shape, Sheet, class_name, declared_size
 from foveate.stream.protocols import InputError
 
 
@@ -73,19 +73,22 @@ def read(document: Document, finder: Finder) -> Iterable[Sheet]:
 def coco_images(path: Path) -> list[tuple[Path, int | str]]:
     """The pictures that a COCO file lists, each with its id. It need have no boxes."""
     finder = Finder()
-    return [(finder.named(path, row.file_name), row.id) for row in _contents(Document(path)).images]
+    with blaming(path):
+        images = _contents(Document(path)).images
+        return [(finder.named(path, image.file_name), image.id) for image in images]
 
 
 def coco_categories(path: Path) -> dict[str, int]:
     """The id of each class that a COCO file lists."""
-    return _category_ids(_contents(Document(path)))
+    with blaming(path):
+        return _category_ids(_contents(Document(path)))
 
 
 def _category_ids(contents: _Contents) -> dict[str, int]:
     # Roboflow lists a parent category, often under a class's name. The id in use wins.
     used = {row.category_id for row in contents.annotations}
     rows = sorted(contents.categories, key=lambda category: category.id in used)
-    return {category.name.strip(): category.id for category in rows}
+    return {class_name(category.name): category.id for category in rows}
 
 
 def _contents(document: Document) -> _Contents:

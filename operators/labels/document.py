@@ -1,6 +1,8 @@
 """A label file, parsed at most once and within limits."""
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -110,6 +112,15 @@ class Document:
     def _check_size(self, limit: int = MAX_BYTES) -> None:
         if self.path.stat().st_size > limit:
             raise InputError(f"{self.path}: larger than the limit of {limit >> 20} MiB")
+
+
+@contextmanager
+def blaming(path: Path) -> Iterator[None]:
+    """Report a failure of the file system as a fault in the labels at `path`."""
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"{path}: cannot read {error.filename}: {error.strerror}") from error
 
 
 def child_text(element: Element, path: str) -> str:

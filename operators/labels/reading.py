@@ -21,7 +21,7 @@ from foveate.operators.labels import (
 )
 from foveate.operators.labels.checking import checked
 from foveate.operators.labels.dataset import Labels
-from foveate.operators.labels.document import Document
+from foveate.operators.labels.document import Document, blaming
 from foveate.operators.labels.finder import STILLS, Finder, Split, files_under
 from foveate.operators.labels.sheet import Sheet
 from foveate.stream.protocols import InputError
@@ -75,13 +75,11 @@ def read_labels(
     """
     if size is not None and not 0 < size < float("inf"):
         raise InputError(f"the size of a point must be a positive number of pixels, not {size}")
-    try:
+    with blaming(path):
         finder = Finder(images, split)
         sheets = _read_folder(path, finder) if path.is_dir() else _read_file(path, finder)
         sheets += [Sheet(place, picture) for place in background for picture in _pictures(place)]
         return checked(path, sheets, size, classes)
-    except OSError as error:
-        raise InputError(f"{path}: cannot read {error.filename}: {error.strerror}") from error
 
 
 def _recognised(document: Document) -> Format | None:

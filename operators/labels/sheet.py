@@ -1,6 +1,7 @@
 """What a format's reader gives: labels as written, before any check against their pictures."""
 
 import math
+import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -74,6 +75,11 @@ class Sheet:
     frame: int | None = None
     image_id: int | str | None = None
     category_ids: dict[str, int] = field(default_factory=dict)
+
+
+def class_name(written: str) -> str:
+    """Names that differ only in how a keyboard made them, such as full-width letters, are one."""
+    return " ".join(unicodedata.normalize("NFKC", written).split())
 
 
 def numbers(where: str, values: Iterable[object]) -> list[float]:

@@ -75,6 +75,13 @@ def test_names_are_sorted_and_only_those_with_boxes(write):
     assert labels.images[0].classes.tolist() == [1, 0]
 
 
+def test_a_name_is_the_same_however_it_was_typed(write):
+    names = {0: "small car", 1: "small\u00a0\uff43\uff41\uff52"}
+    labels = read_labels(write("l.json", coco({}, {"category_id": 1}, names=names)))
+    assert labels.names == tuple(labels.category_ids) == ("small car",)
+    assert "not text" in refusal(write("l.json", coco(names={0: "\x1b[32mcar"})))
+
+
 def test_classes_select_by_name(write):
     path = write("l.json", coco({}, {"category_id": 1}, names={0: "car", 1: "bus"}))
     assert objects(path, classes=["car"]) == CAR

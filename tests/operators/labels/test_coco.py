@@ -4,6 +4,7 @@ import pytest
 
 from foveate.operators.labels import read_labels
 from foveate.operators.labels.coco import coco_categories, coco_images
+from foveate.stream.protocols import InputError
 from tests.operators.labels.samples import coco, objects, refusal
 
 
@@ -28,6 +29,12 @@ def test_images_and_categories_are_listed_without_any_boxes(write):
     del content["annotations"]
     path = write("l.json", content)
     assert (coco_images(path), coco_categories(path)) == ([(Path("a.jpg"), "first")], {"car": 3})
+
+
+@pytest.mark.parametrize("listing", [coco_images, coco_categories])
+def test_listing_a_missing_file_names_it(listing):
+    with pytest.raises(InputError, match=r"absent\.json"):
+        listing(Path("absent.json"))
 
 
 def test_of_two_categories_with_one_name_the_used_one_gives_the_id(write):
