@@ -1,0 +1,77 @@
+"""One layer of cells, as the match kernel runs it."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+Response = Literal["linear", "normalised", "absolute", "distance"]
+
+BRIGHTEST = 127
+"""Activations are 7-bit, so that no instruction set saturates."""
+
+CHANNEL_GROUP = 4
+"""The dot product takes four channels at a time."""
+
+
+@dataclass(frozen=True, eq=False)
+class Layer:
+    """S cells that match each patch x against prototypes w, then C cells that take the maximum.
+
+    With x measured from `zero`, a cell's response is one of
+
+        linear      w·x
+        normalised  w·x / sqrt(|x|² + softness)
+        absolute    |w·x| / sqrt(|x|² + softness)
+        distance    2w·x - |x|², which is |w|² less the squared distance
+
+    Its output is `gain` times the pooled response plus `bias`, cut down to a whole number in 0..127
+    unless the layer is a `readout`. The input is padded with `zero`, so that the output is
+    `stride * pool` times smaller, rounded down.
+    """
+
+    prototypes: NDArray[np.int8]
+    """(size, size, channels, cells)"""
+    gain: NDArray[np.float32]
+    bias: NDArray[np.float32]
+    response: Response = "linear"
+    stride: int = 1
+    pool: Literal[1, 2] = 1
+    zero: int = 0
+    softness: float = 1.0
+    readout: bool = False
+    packed: dict[str, Any] = field(default_factory=dict, init=False, repr=False)
+    """The weights in the order that each instruction set reads them, made on first use."""
+
+    def __post_init__(self) -> None:
+        size, width, channels, cells = self.prototypes.shape
+        if size != width or size < self.stride or self.stride < 1 or self.pool not in (1, 2):
+            raise ValueError("a layer has square patches that cover its stride, and pools 1 or 2")
+        if channels % CHANNEL_GROUP or not self.gain.shape == self.bias.shape == (cells,):
+            raise ValueError("a layer takes channels in fours, with a gain and bias for each cell")
+
+    def __getstate__(self) -> dict[str, Any]:
+        # A copy would lose the alignment, and may be bound for another kind of CPU.
+        return {**self.__dict__, "packed": {}}
+
+    @property
+    def size(self) -> int:
+        return int(self.prototypes.shape[0])
+
+    @property
+    def channels(self) -> int:
+        return int(self.prototypes.shape[2])
+
+    @property
+    def cells(self) -> int:
+        return int(self.prototypes.shape[3])
+
+    @property
+    def shrink(self) -> int:
+        return self.stride * self.pool
+
+
+def padding(size: int, stride: int) -> tuple[int, int]:
+    """The margins before and after an input that keep each patch centred on its output."""
+    return (size - stride) // 2, (size - stride + 1) // 2

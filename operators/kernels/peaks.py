@@ -1,0 +1,60 @@
+"""From heat to boxes: local maxima, and the suppression of overlapping ones."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from foveate.operators.detections import Floats
+from foveate.operators.kernels.jit import kernel
+
+SAME_CLASS_OVERLAP = 0.5
+OTHER_CLASS_OVERLAP = 0.7
+
+
+def find_peaks(heat: NDArray[np.float32], floor: float) -> NDArray[np.int64]:
+    """(row, column) of each value above `floor` that none of its eight neighbours exceeds."""
+    rows, columns = np.divmod(np.flatnonzero(heat > floor), heat.shape[1])
+    peak = _are_peaks(np.ascontiguousarray(heat), rows, columns)
+    return np.column_stack([rows[peak], columns[peak]])
+
+
+@kernel
+def _are_peaks(heat: Any, rows: Any, columns: Any) -> Any:
+    peak = np.ones(len(rows), np.bool_)
+    for index in range(len(rows)):
+        row, column = rows[index], columns[index]
+        for y in range(max(row - 1, 0), min(row + 2, heat.shape[0])):
+            for x in range(max(column - 1, 0), min(column + 2, heat.shape[1])):
+                peak[index] &= heat[y, x] <= heat[row, column]
+    return peak
+
+
+def unbeaten(boxes: Floats, classes: NDArray[np.int64]) -> NDArray[np.bool_]:
+    """Which boxes, sorted best first, overlap no better one.
+
+    Unlike in greedy suppression, a beaten box still beats others. So a box's fate depends on its
+    neighbours alone, never on a chain that crosses the scene and its tiles.
+    """
+    order = np.argsort(boxes[:, 0], kind="stable")
+    result: NDArray[np.bool_] = _unbeaten(boxes.copy(), classes.copy(), order)
+    return result
+
+
+@kernel
+def _unbeaten(boxes: Any, classes: Any, from_left: Any) -> Any:
+    keep = np.ones(len(boxes), np.bool_)
+    for position in range(len(boxes)):
+        a = from_left[position]
+        for b in from_left[position + 1 :]:
+            width = min(boxes[a, 2], boxes[b, 2]) - boxes[b, 0]
+            if boxes[b, 0] >= boxes[a, 2]:
+                break
+            height = min(boxes[a, 3], boxes[b, 3]) - max(boxes[a, 1], boxes[b, 1])
+            if height > 0:
+                areas = (boxes[a, 2] - boxes[a, 0]) * (boxes[a, 3] - boxes[a, 1])
+                areas += (boxes[b, 2] - boxes[b, 0]) * (boxes[b, 3] - boxes[b, 1])
+                limit = SAME_CLASS_OVERLAP if classes[a] == classes[b] else OTHER_CLASS_OVERLAP
+                if width * height > limit * (areas - width * height):
+                    keep[max(a, b)] = False
+    return keep

@@ -1,0 +1,158 @@
+"""The innermost loop of the match kernel, as LLVM IR: dot product, response and pooling, fused.
+
+A tile is two rows of patches by `isa.columns`, matched against one block of cells. Its running
+totals never leave the registers. Activations are channel-last, so a patch row is contiguous, and
+four channels at a time are broadcast against the block's weights.
+"""
+
+from dataclasses import astuple, dataclass
+from itertools import product
+from typing import Any, Self
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+from foveate.operators.kernels.cells import BRIGHTEST, CHANNEL_GROUP
+from foveate.operators.kernels.isa import BY_NAME, call
+
+ROWS = 2
+VECTORS = 2
+"""Registers of weights in a block of cells."""
+
+_BYTE, _INT, _ADDRESS, _FLOAT = ir.IntType(8), ir.IntType(32), ir.IntType(64), ir.FloatType()
+
+
+@dataclass(frozen=True)
+class Shape:
+    """All that is fixed when a tile is compiled."""
+
+    isa: str
+    response: str
+    size: int
+    stride: int
+    channels: int
+    pool: int
+    output_bytes: int
+
+    def __str__(self) -> str:
+        return "_".join(map(str, astuple(self)))
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        isa, response, *numbers = text.split("_")
+        return cls(isa, response, *map(int, numbers))
+
+
+class _TileBuilder:
+    """Emits one tile. Addresses and pitches are in bytes."""
+
+    def __init__(self, builder: ir.IRBuilder, shape: Shape) -> None:
+        self.builder, self.shape, self.isa = builder, shape, BY_NAME[shape.isa]
+        self.ints = ir.VectorType(_INT, self.isa.lanes)
+        self.floats = ir.VectorType(_FLOAT, self.isa.lanes)
+        self.vector_bytes = 4 * self.isa.lanes
+        self.patches = list(product(range(ROWS), range(self.isa.columns)))
+
+    def emit(self, *arguments: ir.Value) -> None:
+        pixels, pitch, weights, constants, norms, norm_pitch, out, out_pitch, out_step = arguments
+        pool = self.shape.pool
+        offsets, gains, biases = (
+            [self.vector(constants, row * VECTORS + v, kind) for v in range(VECTORS)]
+            for row, kind in enumerate((self.ints, self.floats, self.floats))
+        )
+        totals = self.accumulate(pixels, pitch, weights, offsets)
+        for row, column, v in product(
+            range(ROWS // pool), range(self.isa.columns // pool), range(VECTORS)
+        ):
+            window = product(*(range(at * pool, (at + 1) * pool) for at in (row, column)))
+            strongest, *others = (
+                self.respond(totals[y, x][v], self.at(norms, (y, norm_pitch), (x, 4)))
+                for y, x in window
+            )
+            for other in others:
+                strongest = self.larger(strongest, other)
+            value = self.builder.fadd(self.builder.fmul(strongest, gains[v]), biases[v])
+            along = v * self.isa.lanes, self.shape.output_bytes
+            self.store(value, self.at(out, (row, out_pitch), (column, out_step), along))
+
+    def accumulate(
+        self, pixels: ir.Value, pitch: ir.Value, weights: ir.Value, offsets: list[ir.Value]
+    ) -> dict[tuple[int, int], list[ir.Value]]:
+        builder, shape = self.builder, self.shape
+        groups = shape.size * shape.channels // CHANNEL_GROUP
+        block_bytes = VECTORS * self.vector_bytes
+        totals = {
+            patch: [cgutils.alloca_once_value(builder, offset) for offset in offsets]
+            for patch in self.patches
+        }
+        with (
+            cgutils.for_range(builder, _ADDRESS(shape.size)) as row,
+            cgutils.for_range(builder, _ADDRESS(groups)) as group,
+        ):
+            block = self.at(weights, (row.index, groups * block_bytes), (group.index, block_bytes))
+            cells = [self.vector(block, v, self.ints) for v in range(VECTORS)]
+            corner = self.at(pixels, (row.index, pitch), (group.index, CHANNEL_GROUP))
+            for y, x in self.patches:
+                patch = self.at(
+                    corner, (y * shape.stride, pitch), (x * shape.stride, shape.channels)
+                )
+                four = self.broadcast(patch, self.ints)
+                for total, cell in zip(totals[y, x], cells, strict=True):
+                    builder.store(self.isa.dot(builder, builder.load(total), four, cell), total)
+        return {patch: [builder.load(total) for total in totals[patch]] for patch in totals}
+
+    def respond(self, total: ir.Value, norm_address: ir.Value) -> ir.Value:
+        builder, response = self.builder, self.shape.response
+        value = builder.sitofp(total, self.floats)
+        if response == "linear":
+            return value
+        norm = self.broadcast(norm_address, self.floats)
+        if response == "distance":
+            return builder.fsub(builder.fadd(value, value), norm)
+        if response == "absolute":
+            value = call(builder, f"llvm.fabs.v{self.isa.lanes}f32", self.floats, value)
+        return builder.fmul(value, norm)
+
+    def store(self, value: ir.Value, address: ir.Value) -> None:
+        builder, lanes = self.builder, self.isa.lanes
+        if self.shape.output_bytes == 1:
+            value = self.larger(value, self.floats([0.0] * lanes))
+            ceiling = self.floats([float(BRIGHTEST)] * lanes)
+            value = builder.select(builder.fcmp_ordered("<", value, ceiling), value, ceiling)
+            value = builder.trunc(builder.fptosi(value, self.ints), ir.VectorType(_BYTE, lanes))
+        builder.store(value, builder.inttoptr(address, value.type.as_pointer()), align=1)
+
+    def larger(self, first: ir.Value, second: ir.Value) -> ir.Value:
+        return self.builder.select(self.builder.fcmp_ordered(">", first, second), first, second)
+
+    def at(self, address: ir.Value, *steps: tuple[Any, Any]) -> ir.Value:
+        """`address` moved by each (count, bytes)."""
+        for step in steps:
+            factors = (_ADDRESS(factor) if isinstance(factor, int) else factor for factor in step)
+            address = self.builder.add(address, self.builder.mul(*factors))
+        return address
+
+    def load(self, address: ir.Value, kind: ir.Type) -> ir.Value:
+        return self.builder.load(self.builder.inttoptr(address, kind.as_pointer()), align=1)
+
+    def vector(self, address: ir.Value, index: int, kind: ir.Type) -> ir.Value:
+        return self.load(self.at(address, (index, self.vector_bytes)), kind)
+
+    def broadcast(self, address: ir.Value, kind: ir.Type) -> ir.Value:
+        first = self.builder.insert_element(kind(None), self.load(address, kind.element), _INT(0))
+        return self.builder.shuffle_vector(first, first, self.ints(None))
+
+
+def _match_tile(_typing: Any, shape: Any, addresses: Any) -> Any:
+    """`match_tile(shape, addresses)`: a constant `str(Shape)`, and the arguments of `emit`."""
+
+    def generate(_context: Any, builder: ir.IRBuilder, _signature: Any, arguments: Any) -> None:
+        tile = _TileBuilder(builder, Shape.parse(shape.literal_value))
+        tile.emit(*cgutils.unpack_tuple(builder, arguments[1]))
+
+    return types.void(shape, types.UniTuple(types.int64, len(addresses))), generate
+
+
+match_tile: Any = intrinsic(prefer_literal=True)(_match_tile)
