@@ -2,10 +2,12 @@
 
 import asyncio
 import os
+import sys
 import threading
 from collections.abc import Callable, Coroutine, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -83,17 +85,21 @@ class Engine(Shared):
         """Yield what the stream's sinks get, from its beginning: the ledger plays no part."""
         handoff = Handoff()
         stream = replace(stream, sinks=[*stream.sinks, handoff])
-        with self, self._one_shot([stream], resumable=False) as names, closing(handoff):
-            ended = False
-            while not ended:
-                while ready := handoff.take(PROGRESS_INTERVAL):
-                    yield from ready
-                try:
-                    ended = self._wait(names, timeout=0.001)
-                except Exception:
-                    yield from handoff.take(0)
-                    raise
-            yield from handoff.take(0)
+        resources, consumer = ExitStack(), threading.get_ident()
+        try:
+            resources.enter_context(self)
+            names = resources.enter_context(self._one_shot([stream], resumable=False))
+            resources.callback(handoff.close)
+            for result in handoff.until_closed(or_until=partial(self._has_ended, stream.name)):
+                yield result
+                consumer = threading.get_ident()
+            while not self._wait(names):
+                pass
+        finally:
+            if threading.get_ident() == consumer or sys.is_finalizing():
+                resources.close()
+            else:  # The garbage collector may be running in a thread that closing waits for.
+                threading.Thread(target=resources.close).start()
 
     def add(self, stream: Stream) -> None:
         """Start a stream of a service. Whatever goes wrong with it shows in `status`."""
@@ -142,11 +148,14 @@ class Engine(Shared):
             if self._running is running:  # An iterator may be dropped after the program's exit.
                 self._ask(Coordinator.remove, names, HASTY_DRAIN_TIMEOUT)
 
-    def _wait(self, names: list[str], timeout: float = PROGRESS_INTERVAL) -> bool:
-        ended, error = self._ask(Coordinator.wait, names, timeout)
+    def _wait(self, names: list[str]) -> bool:
+        ended, error = self._ask(Coordinator.wait, names, PROGRESS_INTERVAL)
         if error is not None:
             raise error
         return ended
+
+    def _has_ended(self, name: str) -> bool:
+        return self.status().streams[name].phase in ("finished", "stopped", "failed")
 
     def _ask(self, method: Callable[..., Coroutine[Any, Any, T]], *args: Any) -> T:
         if (running := self._running) is None:

@@ -24,6 +24,8 @@ BLOCKED_AFTER = 5.0
 """Seconds in one call to the operators and sinks after which the status says so."""
 CLOSING_TIME = 2.0
 """Seconds to wait for the sinks of a stream that is cut short."""
+FINISHING_TIME = 60.0
+"""Further seconds for sinks that are publishing their output."""
 
 T = TypeVar("T")
 log = logging.getLogger(__name__)
@@ -53,6 +55,7 @@ class Flow:
         self._latency = Histogram()
         self._intake: Intake | None = None
         self._stopping = asyncio.Event()
+        self._finishing = False
         self._calling_since: float | None = None
         self._committed: object = None
         self._commit_due = time.monotonic() + COMMIT_INTERVAL
@@ -76,11 +79,19 @@ class Flow:
         )
 
     async def drain(self, timeout: float) -> None:
-        """Take no more, deliver what is in flight, and commit. After the timeout, just stop."""
+        """Take no more, deliver what is in flight, and commit.
+
+        After the timeout, give up the items in flight; and then the sinks, if they do not answer.
+        """
         self._stopping.set()
         if self._intake is not None:
             self._intake.stop()
         await asyncio.wait([self.task], timeout=timeout)
+        if self._intake is not None:
+            self._intake.window.abandon()
+        await asyncio.wait([self.task], timeout=CLOSING_TIME)
+        if self._finishing:
+            await asyncio.wait([self.task], timeout=FINISHING_TIME)
         if not self.task.cancelling():
             self.task.cancel()
         await asyncio.wait([self.task])
@@ -112,6 +123,7 @@ class Flow:
             if not await self._read_source() and not self._ends_when_stopped:
                 await self._commit()
                 return "stopped"
+            self._finishing = True
             tally = account.tally.copy()
             checkpoint = await self._call(delivery.conclude, tally, account.model.fingerprint)
         if checkpoint.progress == "written":

@@ -2,9 +2,12 @@
 
 import threading
 from collections import deque
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from foveate.stream.protocols import State
+
+POLL_INTERVAL = 0.5
 
 
 class Handoff:
@@ -15,12 +18,16 @@ class Handoff:
         self._waiting: deque[Any] = deque()
         self._closed = False
 
-    def take(self, timeout: float) -> list[Any]:
-        """The next result, or nothing after the timeout or once the sink is closed."""
-        with self._changed:
-            self._changed.wait_for(lambda: self._waiting or self._closed, timeout)
-            self._changed.notify()
-            return [self._waiting.popleft()] if self._waiting else []
+    def until_closed(self, or_until: Callable[[], bool]) -> Iterator[Any]:
+        """Yield the results. A stream that ends before it has opened this sink never closes it."""
+        while self._waiting or not self._closed:
+            with self._changed:
+                self._changed.wait_for(lambda: self._waiting or self._closed, POLL_INTERVAL)
+                ready = [self._waiting.popleft()] if self._waiting else []
+                self._changed.notify()
+            yield from ready
+            if not ready and or_until():
+                self.close()
 
     def write(self, result: Any) -> None:
         with self._changed:

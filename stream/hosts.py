@@ -7,9 +7,9 @@ from collections.abc import Collection, Generator, Iterator, Sequence
 from itertools import chain, islice
 from typing import Any, NamedTuple
 
-import cloudpickle
+import cloudpickle  # type: ignore[import-untyped]
 
-from foveate.stream.faults import ItemError, NoRoomError, blaming
+from foveate.stream.faults import HostError, ItemError, NoRoomError, blaming
 from foveate.stream.protocols import InputError, Part, Stage, Unreadable
 from foveate.stream.slots import Lease, Slots, Ticket
 
@@ -148,12 +148,13 @@ class LiveReader:
         self._dropped = 0
         self._unreadable: deque[str] = deque()
         self._end: Exception | None = None
+        self._pumping = False
         self._closed = False
 
     def take(self, request: Request) -> Reading:
         """Raises the reason why the part ended, once all that came before has been reported."""
-        if request.part is not None:
-            self._end, self._arrived = None, time.monotonic()
+        if request.part is not None and not self._pumping:
+            self._pumping, self._end, self._arrived = True, None, time.monotonic()
             threading.Thread(target=self._pump, args=[request], daemon=True).start()
         slot = self._slots.begin(request.lease) if request.lease else None
         with self._changed, blaming("the reader"):
@@ -187,10 +188,11 @@ class LiveReader:
                     self._offer(item)
         except (InputError, ItemError) as error:
             end = error
-        finally:
-            with self._changed:
-                self._end = end
-                self._changed.notify()
+        except BaseException:
+            end = HostError("reader died")
+        with self._changed:
+            self._pumping, self._end = False, end
+            self._changed.notify()
 
     def _offer(self, item: Any) -> None:
         with self._changed:

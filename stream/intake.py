@@ -42,7 +42,7 @@ class Intake:
     def close(self) -> None:
         """Give up whatever is still in flight."""
         self.stop()
-        self.window.cancel()
+        self.window.abandon()
         self._listing.close()
         for reader in self._readers:
             reader.close()
@@ -64,22 +64,28 @@ class Intake:
         self.window.notify()
 
     async def _dispatch(self) -> None:
+        try:
+            await self._hand_out_parts()
+        except Exception as error:  # The parts that were listed before it are still good.
+            self.error = error
+        await self.window.until(lambda: not any(reader.busy for reader in self._readers))
+        self.complete = self.error is None
+        self.window.seal()
+
+    async def _hand_out_parts(self) -> None:
         start = Position() if self._stream.source.live else self.window.position
         parts = self._parts(start.part)
         for number in count(start.part):
             await self.window.until(self.window.can_open)
             part = await self._listing.call(next, parts, None)
             if part is None:
-                break
+                return
             reader = await self._free_reader()
-            reader.busy = True
             if self._stream.source.live:
                 await reader.read_live(part, self.window.open(self.window.position))
             section = self.window.open(start if number == start.part else Position(number, 0))
+            reader.busy = True
             self._spawn(self._read(reader, part, section))
-        await self.window.until(lambda: not any(reader.busy for reader in self._readers))
-        self.complete = True
-        self.window.seal()
 
     def _parts(self, start: int) -> Iterator[Part]:
         yield from self._stream.source.parts(start)

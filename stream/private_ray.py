@@ -108,15 +108,15 @@ def _ray_settings(settings: Mapping[str, str]) -> Iterator[None]:
 
 
 def _reread_settings() -> None:
-    from ray._private import ray_constants as constants
+    from ray._private import ray_constants
     from ray._raylet import AuthenticationTokenLoader, Config  # type: ignore[attr-defined]
 
     for constant, variable, default in [
-        ("ENABLE_RAY_CLUSTER", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", True),
-        ("RAY_ENABLE_UV_RUN_RUNTIME_ENV", "RAY_ENABLE_UV_RUN_RUNTIME_ENV", True),
-        ("RAY_DISABLE_FAILURE_SIGNAL_HANDLER", "RAY_DISABLE_FAILURE_SIGNAL_HANDLER", False),
+        ("ENABLE_RAY_CLUSTER", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "1"),
+        ("RAY_ENABLE_UV_RUN_RUNTIME_ENV", "RAY_ENABLE_UV_RUN_RUNTIME_ENV", "1"),
+        ("RAY_DISABLE_FAILURE_SIGNAL_HANDLER", "RAY_DISABLE_FAILURE_SIGNAL_HANDLER", "0"),
     ]:
-        setattr(constants, constant, constants.env_bool(variable, default))
+        setattr(ray_constants, constant, os.environ.get(variable, default).lower() in ("1", "true"))
     Config.initialize("")
     AuthenticationTokenLoader.instance().reset_cache()
 

@@ -16,7 +16,7 @@ from itertools import cycle, islice
 from pathlib import Path
 from typing import Any
 
-import cloudpickle
+import cloudpickle  # type: ignore[import-untyped]
 
 from foveate.stream.faults import EngineError, HostError, describe
 from foveate.stream.lifetime import Shared
@@ -26,6 +26,7 @@ from foveate.stream.threads import CallThread
 
 CORES_PER_LANE = 4
 CHORE_TIMEOUT = 30.0
+DYING_TIME = 5.0
 
 
 class RayRunner(Shared):
@@ -139,9 +140,14 @@ class _ActorHost:
         return value
 
     async def kill(self) -> None:
+        """Returns when the actor is dead, so that it makes no files after the last are removed."""
         import ray
 
         await asyncio.to_thread(ray.kill, self._actor)
+        with suppress(ray.exceptions.RayError, TimeoutError):
+            async with asyncio.timeout(DYING_TIME):
+                while True:
+                    await self._actor.__ray_ready__.remote()
 
 
 class _Actor:

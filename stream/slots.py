@@ -12,7 +12,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
-import cloudpickle
+import cloudpickle  # type: ignore[import-untyped]
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
@@ -242,3 +242,4 @@ def discard(leases: Iterable[Lease]) -> None:
 def discard_directory(directory: str) -> None:
     for root in _roots():
         shutil.rmtree(root / directory, ignore_errors=True)
+        scratch.reclaim(root)

@@ -32,20 +32,17 @@ class Window:
     def __init__(self, start: Position, lead: int, size: int) -> None:
         self.position = start
         self.count = 0
-        self.sealed = False
-        """Whether nothing more will be added."""
+        self._sealed = False
+        self._abandoned = False
         self._lead = lead
         self._size = size
         self._sections: deque[Section] = deque()
         self._changed = asyncio.Event()
 
     @property
-    def empty(self) -> bool:
-        return not self._sections
-
-    @property
     def exhausted(self) -> bool:
-        return self.sealed and (self.empty or not self._sections[0].entries)
+        waiting = self._sections and self._sections[0].entries and not self._abandoned
+        return self._sealed and not waiting
 
     def can_open(self) -> bool:
         return max(self.count, len(self._sections)) < self._size
@@ -70,12 +67,13 @@ class Window:
         self._advance()
 
     def seal(self) -> None:
-        self.sealed = True
+        """Nothing more will be added."""
+        self._sealed = True
         self.notify()
 
     def first(self) -> Entry | None:
         """The next entry in order, if its outcome is known."""
-        entries = self._sections[0].entries if self._sections else None
+        entries = self._sections[0].entries if self._sections and not self._abandoned else None
         return entries[0] if entries and entries[0].outcome.done() else None
 
     def pop(self) -> None:
@@ -84,7 +82,10 @@ class Window:
         self.count -= 1
         self._advance()
 
-    def cancel(self) -> None:
+    def abandon(self) -> None:
+        """Stop work on the entries, and give out no more. They still count."""
+        self._abandoned = True
+        self.seal()
         for section in self._sections:
             for entry in section.entries:
                 entry.outcome.cancel()

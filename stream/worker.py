@@ -73,7 +73,8 @@ class Worker:
         self.depth += 1
         try:
             await self._turn.acquire()
-            task = self._exchange = unheeded(asyncio.create_task(self._supervise(exchange)))
+            task = unheeded(asyncio.create_task(self._supervise(exchange)))
+            self._exchange = task
             task.add_done_callback(self._end_turn)
             await asyncio.wait([task])
         finally:
