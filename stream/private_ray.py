@@ -26,6 +26,8 @@ _CLIENT_SETTINGS = {
 _PRIVATE_SETTINGS = {
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # Despite its name: use loopback alone.
     "RAY_AUTH_MODE": "token",
+    # A head that `ray.init` did not start would report to Ray's makers that reports are off.
+    "RAY_USAGE_STATS_REPORT_URL": "",
     # Records of every call cost time and memory, and there is no dashboard to show them.
     "RAY_task_events_report_interval_ms": "0",
     "RAY_enable_timeline": "0",

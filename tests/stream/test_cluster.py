@@ -14,6 +14,7 @@ def cluster():
     environment = dict(os.environ)
     with ExitStack() as stack:
         directory = stack.enter_context(private_settings())
+        (directory / "ray").mkdir()  # Where the cluster notes its address.
         from ray.cluster_utils import Cluster
 
         stack.callback((cluster := Cluster()).shutdown)
