@@ -5,10 +5,13 @@ import os
 import secrets
 import shutil
 import site
+import subprocess
+import sys
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import Any
 
 from foveate.stream import scratch
 
@@ -45,6 +48,7 @@ def private_ray() -> Iterator[None]:
         directory = stack.enter_context(private_settings())
         import ray
 
+        after_shutdown = stack.enter_context(ExitStack())
         stack.callback(ray.shutdown, wait_for_processes=True)
         with private_home(directory):
             ray.init(
@@ -58,7 +62,22 @@ def private_ray() -> Iterator[None]:
                 # The store reserves nothing, so in a /dev/shm full of slots it would crash.
                 _plasma_directory=str(directory),
             )
+        after_shutdown.enter_context(_start_reaper(directory))
         yield
+
+
+def _start_reaper(directory: Path) -> subprocess.Popen[bytes]:
+    from ray._private.worker import global_worker
+
+    node: Any = global_worker.node
+    raylet = node.all_processes["raylet"][0].process.pid
+    return subprocess.Popen(
+        [sys.executable, "-P", Path(__file__).with_name("reaper.py"), str(raylet), directory],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        start_new_session=True,
+    )
 
 
 @contextmanager
