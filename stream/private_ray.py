@@ -42,8 +42,8 @@ _SET_BY_RAY = ("PYTHONBREAKPOINT", "RAY_CLIENT_MODE")
 
 
 @contextmanager
-def private_ray() -> Iterator[None]:
-    """Run a one-node Ray. Its processes die with the calling thread, however that ends."""
+def private_ray() -> Iterator[Path]:
+    """Run a one-node Ray, and give its directory. Its processes die with the calling thread."""
     with ExitStack() as stack:
         directory = stack.enter_context(private_settings())
         import ray
@@ -63,7 +63,7 @@ def private_ray() -> Iterator[None]:
                 _plasma_directory=str(directory),
             )
         after_shutdown.enter_context(_start_reaper(directory))
-        yield
+        yield directory
 
 
 def _start_reaper(directory: Path) -> subprocess.Popen[bytes]:
@@ -125,6 +125,11 @@ def _ray_settings(settings: Mapping[str, str]) -> Iterator[None]:
         stack.callback(_reread_settings)
         stack.enter_context(_environment(settings))
         _reread_settings()
+        from ray._private import worker
+
+        # Whatever `log_to_driver` says, Ray would announce dead actors on standard output.
+        stack.callback(setattr, worker, "_worker_logs_enabled", worker._worker_logs_enabled)
+        worker._worker_logs_enabled = False
         yield
 
 

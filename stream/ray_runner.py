@@ -8,16 +8,17 @@ import asyncio
 import os
 import pickle
 import sys
-from collections.abc import Callable
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache, partial
-from itertools import cycle, islice
+from itertools import count, cycle, islice
 from pathlib import Path
 from typing import Any
 
 import cloudpickle  # type: ignore[import-untyped]
 
+from foveate.stream import line
 from foveate.stream.faults import EngineError, HostError, describe
 from foveate.stream.lifetime import Shared
 from foveate.stream.private_ray import joined_ray, private_ray
@@ -50,7 +51,8 @@ class RayRunner(Shared):
         self._address = address
         self._lanes = lanes
         self._initializer = initializer
-        self._private = False
+        self._private_directory: Path | None = None
+        self._lines = count()
 
     async def places(self) -> tuple[list[str], set[str]]:
         import ray
@@ -64,8 +66,11 @@ class RayRunner(Shared):
 
     def host(self, name: str, node: str) -> Host:
         actor = _actor_class(name).options(scheduling_strategy=_on(node)).remote()
-        preparations = [_surroundings() if self._private else None, self._initializer]
-        return _ActorHost(name, actor, [step for step in preparations if step])
+        preparations = [self._initializer] if self._initializer else []
+        if self._private_directory is None:
+            return _ActorHost(name, actor, preparations, socket=None)
+        socket = self._private_directory / f"line-{next(self._lines)}"
+        return _ActorHost(name, actor, [_surroundings(), *preparations], socket)
 
     async def run_on(self, node: str, function: Callable[[], None]) -> None:
         import ray
@@ -83,19 +88,19 @@ class RayRunner(Shared):
         return _Broadcast(ray.put(cloudpickle.dumps(value)))
 
     def _open(self, resources: ExitStack) -> None:
-        self._private = False
+        self._private_directory = None
         if "ray" in sys.modules and sys.modules["ray"].is_initialized():
             return
-        self._private = self._address is None
+        session: AbstractContextManager[Path | None]
         session = private_ray() if self._address is None else joined_ray(self._address)
         # In a thread of its own, Ray sets no signal handlers and Ctrl-C cannot cut its start short.
         thread, entered = CallThread("ray"), ExitStack()
         resources.callback(thread.close)
         resources.callback(lambda: thread.submit(entered.close).result())
         try:
-            thread.submit(entered.enter_context, session).result()
+            self._private_directory = thread.submit(lambda: entered.enter_context(session)).result()
         except Exception as error:
-            verb = "start Ray" if self._private else f"join the Ray cluster at {self._address}"
+            verb = f"join the Ray cluster at {self._address}" if self._address else "start Ray"
             raise EngineError(f"cannot {verb}: {describe(error)}") from error
 
 
@@ -103,9 +108,9 @@ def spread(cores: dict[str, float], lanes: int | None) -> list[str]:
     """The node for each lane: nodes take turns, each for as long as it has cores."""
     turns = sorted(
         (turn, node)
-        for node, count in cores.items()
-        if count > 0
-        for turn in range(max(1, int(count // CORES_PER_LANE)))
+        for node, available in cores.items()
+        if available > 0
+        for turn in range(max(1, int(available // CORES_PER_LANE)))
     )
     return list(islice(cycle(node for _, node in turns), lanes or len(turns)))
 
@@ -116,25 +121,35 @@ class _Broadcast:
 
 
 class _ActorHost:
-    def __init__(self, name: str, actor: Any, preparations: list[Callable[[], object]]) -> None:
+    """Given a socket's path, calls go that way, except those that fetch from the object store."""
+
+    def __init__(
+        self, name: str, actor: Any, preparations: list[Callable[[], object]], socket: Path | None
+    ) -> None:
         self._name = name
         self._actor = actor
         self._preparations = preparations
+        self._socket = socket
+        self._line: line.Line | None = None
 
     async def create(self, factory: Callable[[], Any]) -> None:
+        if self._socket is not None:
+            await self.call("listen", self._socket)
+            with self._noticing_death():
+                self._line = await line.Line.connect(self._socket)
         # One at a time, since a step may be what lets the next be unpickled.
         for step in self._preparations:
             await self.call("prepare", step)
         await self.call("create", factory)
 
     async def call(self, method: str, *args: Any) -> Any:
-        from ray.exceptions import RayError
-
         sent = [a.reference if isinstance(a, _Broadcast) else cloudpickle.dumps(a) for a in args]
-        try:
-            value, error = pickle.loads(await self._actor.call.remote(method, *sent))
-        except RayError:
-            raise HostError(f"{self._name} died") from None
+        with self._noticing_death():
+            if self._line is not None and all(isinstance(each, bytes) for each in sent):
+                reply = await self._line.ask(pickle.dumps([method, *sent]))
+            else:
+                reply = await self._actor.call.remote(method, *sent)
+        value, error = pickle.loads(reply)
         if error is not None:
             raise error
         return value
@@ -144,10 +159,21 @@ class _ActorHost:
         import ray
 
         await asyncio.to_thread(ray.kill, self._actor)
+        if self._line is not None:
+            self._line.close()
         with suppress(ray.exceptions.RayError, TimeoutError):
             async with asyncio.timeout(DYING_TIME):
                 while True:
                     await self._actor.__ray_ready__.remote()
+
+    @contextmanager
+    def _noticing_death(self) -> Iterator[None]:
+        from ray.exceptions import RayError
+
+        try:
+            yield
+        except (RayError, OSError, EOFError):
+            raise HostError(f"{self._name} died") from None
 
 
 class _Actor:
@@ -155,6 +181,9 @@ class _Actor:
 
     def __init__(self) -> None:
         self._object: Any = self
+
+    def listen(self, socket: Path) -> None:
+        line.listen(socket, lambda request: self.call(*pickle.loads(request)))
 
     def prepare(self, step: Callable[[], object]) -> None:
         step()

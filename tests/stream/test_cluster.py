@@ -33,10 +33,12 @@ def name_node(result, model, allocate):
     return result, ray.get_runtime_context().get_node_id()
 
 
-def test_work_runs_on_both_nodes_and_is_finished_when_one_is_removed(cluster):
+def test_work_runs_on_both_nodes_and_is_finished_when_one_is_removed(cluster, mishap):
     (second,) = cluster.worker_nodes
-    sink, count = Collect(), 1500
-    stream = Stream("s", Numbers((10,) * (count // 10)), Gain(2), sinks=[sink], window=40)
+    sink, count = Collect(), 500
+    deaths = mishap("read", 3, "die"), mishap("thin", 5, "die")
+    source = Numbers((10,) * (count // 10), deaths)
+    stream = Stream("s", source, Gain(2), sinks=[sink], window=40)
     engine = Engine([*STAGES, name_node], RayRunner(cluster.address, lanes=2), fuse=True)
 
     def remove_once_it_has_worked(tallies):
@@ -51,4 +53,5 @@ def test_work_runs_on_both_nodes_and_is_finished_when_one_is_removed(cluster):
     assert [result for result, _ in sink.results] == expected(range(count), gain=2)
     assert {node for _, node in sink.results} == {cluster.head_node.node_id, second.node_id}
     assert sink.results[-1][1] == cluster.head_node.node_id
+    assert [death.strikes for death in deaths] == [1, 1]
     assert (tally.taken, tally.delivered) == (count, count)

@@ -61,7 +61,7 @@ def test_results_can_be_iterated_under_a_running_event_loop_and_abandoned(engine
     assert (sink.finished, sink.is_open) == (0, False)
 
 
-def test_each_worker_can_be_killed_in_turn_without_a_trace_in_the_output(engine, mishap):
+def test_each_worker_can_be_killed_in_turn_without_a_trace_in_the_output(engine, mishap, capfd):
     steps = {"read": "reader", "scale": "scale", "thin": "thin", "add_up": "add_up"}
     deaths = tuple(mishap(step, 3 + 4 * turn, "die") for turn, step in enumerate(steps))
     before = engine.status().meters.restarts
@@ -70,6 +70,7 @@ def test_each_worker_can_be_killed_in_turn_without_a_trace_in_the_output(engine,
 
     assert results == expected(range(20))
     assert engine.status().meters.restarts - before == dict.fromkeys(steps.values(), 1)
+    assert capfd.readouterr().out == ""
 
 
 def test_only_the_items_at_fault_are_set_aside_with_their_reasons(engine, mishap):

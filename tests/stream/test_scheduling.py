@@ -138,16 +138,18 @@ def test_a_broken_sink_is_reopened_with_nothing_lost_or_doubled(
     engine, mishap, monkeypatch, source
 ):
     monkeypatch.setattr(flow, "COMMIT_INTERVAL", 0.02)
-    mishaps = mishap("write", 30, "fill", times=3), mishap("commit", 0, "raise")
-    flaky, steady = Collect(*mishaps), Collect()
+    full_disk = mishap("write", 30, "fill", times=999)
+    flaky, steady = Collect(full_disk, mishap("commit", 0, "raise")), Collect()
 
     with serving(engine, Stream("s", source, Gain(), sinks=[flaky, steady])) as status:
         wait_for(lambda: status("s").reason == "s: cannot write: No space left on device")
+        assert status("s").phase == "retrying"
+        full_disk.release()
         wait_for(lambda: len(steady.results) > 60 and status("s").phase == "running")
         ended = engine.remove("s")
 
     assert flaky.results == steady.results
-    assert (ended.tally.delivered, ended.reopenings) == (len(steady.results), 4)
+    assert (ended.tally.delivered, ended.reopenings) == (len(steady.results), full_disk.strikes + 1)
 
 
 def test_a_service_lists_a_source_again_until_it_can(engine, mishap):

@@ -60,8 +60,13 @@ class Mishap:
     def release(self):
         (self.folder / "released").touch()
 
+    def is_released(self):
+        return (self.folder / "released").exists()
+
     def strike(self, step, number):
         if (step, number) != (self.step, self.number) or self.strikes >= self.times:
+            return
+        if self.is_released():
             return
         (self.folder / f"{step}-{number}-{self.strikes}").touch()
         match self.kind:
@@ -70,7 +75,7 @@ class Mishap:
             case "die":
                 raise SystemExit
             case "hang":
-                wait_for((self.folder / "released").exists)
+                wait_for(self.is_released)
             case "raise":
                 raise RuntimeError("no luck at rtsp://me:hunter2@camera/1?token=hunter2")
             case "refuse":
