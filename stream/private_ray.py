@@ -14,12 +14,13 @@ from pathlib import Path
 from typing import Any
 
 from foveate.stream import scratch
+from foveate.stream.faults import EngineError
 
 LOOPBACK = "127.0.0.1"
 OBJECT_STORE_BYTES = 256 * 2**20
 """Only models and unusually large results go through the store; the rest would spill to disk."""
-LONGEST_TEMP_DIR = 42
-"""A socket's path has at most 107 bytes, and Ray adds up to 65 to its directory."""
+LONGEST_TEMP_DIR = 38
+"""A socket's path has at most 107 bytes, and Ray adds up to 69 to our directory."""
 
 _CLIENT_SETTINGS = {
     "RAY_USAGE_STATS_ENABLED": "0",
@@ -43,79 +44,109 @@ _SET_BY_RAY = ("PYTHONBREAKPOINT", "RAY_CLIENT_MODE")
 
 @contextmanager
 def private_ray() -> Iterator[Path]:
-    """Run a one-node Ray, and give its directory. Its processes die with the calling thread."""
-    with ExitStack() as stack:
-        directory = stack.enter_context(private_settings())
-        import ray
+    """Run a one-node Ray and connect to it. Gives a directory that only this user can enter.
 
-        after_shutdown = stack.enter_context(ExitStack())
-        stack.callback(ray.shutdown, wait_for_processes=True)
-        with private_home(directory):
-            ray.init(
-                address="local",
-                include_dashboard=False,
-                object_store_memory=OBJECT_STORE_BYTES,
-                logging_level=logging.ERROR,
-                log_to_driver=False,
-                _node_ip_address=LOOPBACK,
-                _temp_dir=str(directory),
-                # The store reserves nothing, so in a /dev/shm full of slots it would crash.
-                _plasma_directory=str(directory),
-            )
-        after_shutdown.enter_context(_start_reaper(directory))
+    Ray forks to start its processes, which can deadlock a program whose libraries have threads.
+    So a fresh process starts them, and stops them when this one ends, even by `kill -9`.
+    """
+    with ExitStack() as stack:
+        directory = stack.enter_context(_private_directory())
+        settings = _private_settings(directory)
+        log = directory / "head.log"
+        head = subprocess.Popen(
+            [sys.executable, "-P", "-c", f"import {__name__} as m; m.keep_head()", directory],
+            env=os.environ | settings | _private_home(directory),
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=stack.enter_context(log.open("w")),
+            text=True,
+            start_new_session=True,
+        )
+        stack.callback(head.communicate, "stop")
+        stack.enter_context(_ray_settings(settings))
+        assert head.stdout is not None
+        if not (address := head.stdout.readline().strip()):
+            raise EngineError(log.read_text().strip().rpartition("\n")[2])
+        stack.enter_context(_connected(address, _node_ip_address=LOOPBACK))
         yield directory
 
 
-def _start_reaper(directory: Path) -> subprocess.Popen[bytes]:
-    from ray._private.worker import global_worker
+def keep_head() -> None:
+    """The head's program: print its address, and run until the input says anything or ends."""
+    import ray
 
-    node: Any = global_worker.node
-    raylet = node.all_processes["raylet"][0].process.pid
-    return subprocess.Popen(
-        [sys.executable, "-P", Path(__file__).with_name("reaper.py"), str(raylet), directory],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.DEVNULL,
-        start_new_session=True,
-    )
+    directory = Path(sys.argv[1])
+    answer = os.fdopen(os.dup(sys.stdout.fileno()), "w")
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # Ray's processes must not inherit the pipe.
+    try:
+        head = ray.init(
+            address="local",
+            include_dashboard=False,
+            object_store_memory=OBJECT_STORE_BYTES,
+            log_to_driver=False,
+            _node_ip_address=LOOPBACK,
+            # The store reserves nothing, so in a /dev/shm full of slots it would crash.
+            _plasma_directory=str(directory),
+        )
+        with answer:
+            print(head.address_info["gcs_address"], file=answer)
+        sys.stdin.read(1)
+    finally:
+        ray.shutdown(wait_for_processes=True)
+    shutil.rmtree(directory, ignore_errors=True)
 
 
 @contextmanager
 def joined_ray(address: str) -> Iterator[None]:
     """Connect to someone's cluster, with the token, if any, that Ray's own variables give."""
-    with _ray_settings(_CLIENT_SETTINGS):
-        import ray
-
-        try:
-            ray.init(address=address, logging_level=logging.ERROR, log_to_driver=False)
-            yield
-        finally:
-            ray.shutdown()
+    with _ray_settings(_CLIENT_SETTINGS), _connected(address):
+        yield
 
 
 @contextmanager
-def private_settings() -> Iterator[Path]:
-    """Make any Ray that is started meanwhile private, and give it a directory for its files."""
+def private_surroundings() -> Iterator[None]:
+    """Make private the Ray nodes that this process starts meanwhile, as for a trial cluster."""
+    with _private_directory() as directory:
+        (directory / "ray").mkdir()
+        with _ray_settings(_private_settings(directory) | _private_home(directory)):
+            yield
+
+
+@contextmanager
+def _connected(address: str, **options: Any) -> Iterator[None]:
+    import ray
+
+    try:
+        ray.init(address=address, logging_level=logging.ERROR, log_to_driver=False, **options)
+        yield
+    finally:
+        ray.shutdown()
+
+
+@contextmanager
+def _private_directory() -> Iterator[Path]:
     directory = Path(tempfile.gettempdir(), scratch.new_name())
     if len(bytes(directory)) > LONGEST_TEMP_DIR:
         directory = Path("/tmp", directory.name)
     scratch.reclaim(directory.parent)
     claim = scratch.Claim(directory)
-    own = {"RAY_AUTH_TOKEN": secrets.token_hex(), "RAY_TMPDIR": str(directory)}
     try:
-        with _ray_settings(_CLIENT_SETTINGS | _PRIVATE_SETTINGS | own):
-            yield directory
+        yield directory
     finally:
         shutil.rmtree(directory, ignore_errors=True)
         claim.release()
 
 
-@contextmanager
-def private_home(directory: Path) -> Iterator[None]:
+def _private_settings(directory: Path) -> dict[str, str]:
+    # Ray lets everyone write to its own directory, so that must lie inside ours.
+    own = {"RAY_AUTH_TOKEN": secrets.token_hex(), "RAY_TMPDIR": str(directory)}
+    return _CLIENT_SETTINGS | _PRIVATE_SETTINGS | own
+
+
+def _private_home(directory: Path) -> dict[str, str]:
     """Without this file in its home, a starting Ray asks cloud metadata services where it is."""
     (directory / "ray_bootstrap_config.yaml").write_text("{}")
-    with _environment({"HOME": str(directory), "PYTHONUSERBASE": site.getuserbase()}):
-        yield
+    return {"HOME": str(directory), "PYTHONUSERBASE": site.getuserbase()}
 
 
 @contextmanager

@@ -2,6 +2,7 @@
 
 import argparse
 import importlib
+import os
 import sys
 from pathlib import Path
 
@@ -36,6 +37,8 @@ def main():
     if options.import_first:
         importlib.import_module(options.import_first)
 
+    # A fork could deadlock a program with threads, so the tests of silence also catch one.
+    os.register_at_fork(before=lambda: print("forked", file=sys.stderr))
     flow.COMMIT_INTERVAL = 0.02  # So that kills often land inside a commit.
     source = Numbers(PART_SIZES * options.rounds, delay=options.delay, side=options.side)
     stream = Stream("toys", source, Gain(), [RunningTotal()], [Lines(options.folder / "out.jsonl")])

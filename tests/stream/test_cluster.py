@@ -4,7 +4,7 @@ from contextlib import ExitStack
 import pytest
 
 from foveate.stream import Engine, RayRunner, Stream
-from foveate.stream.private_ray import LOOPBACK, private_home, private_settings
+from foveate.stream.private_ray import LOOPBACK, private_surroundings
 from tests.stream.toys import STAGES, Collect, Gain, Numbers, expected, wait_for
 
 
@@ -13,16 +13,14 @@ def cluster():
     """Two nodes on loopback, of which the second is soon missed when it is removed."""
     environment = dict(os.environ)
     with ExitStack() as stack:
-        directory = stack.enter_context(private_settings())
-        (directory / "ray").mkdir()  # Where the cluster notes its address.
+        stack.enter_context(private_surroundings())
         from ray.cluster_utils import Cluster
 
         stack.callback((cluster := Cluster()).shutdown)
-        node = {"node_ip_address": LOOPBACK, "temp_dir": str(directory), "include_dashboard": False}
+        node = {"node_ip_address": LOOPBACK, "include_dashboard": False}
         checks = {"health_check_initial_delay_ms": 0, "health_check_period_ms": 500}
-        with private_home(directory):
-            cluster.add_node(**node, _system_config=checks)
-            cluster.add_node(**node)
+        cluster.add_node(**node, _system_config=checks)
+        cluster.add_node(**node)
         yield cluster
     assert dict(os.environ, PYTEST_CURRENT_TEST="") == dict(environment, PYTEST_CURRENT_TEST="")
 

@@ -4,6 +4,7 @@ import ipaddress
 import os
 import re
 import signal
+import stat
 import subprocess
 from contextlib import suppress
 from pathlib import Path
@@ -83,6 +84,7 @@ def test_it_listens_on_loopback_with_a_token_and_leaves_nothing_behind(launch, t
     assert any(socket.status == psutil.CONN_LISTEN for socket in sockets)
     assert all(is_loopback(end.ip) for s in sockets for end in (s.laddr, s.raddr) if end)
     assert len(directories) == 2  # The slots', and Ray's own.
+    assert {stat.S_IMODE(directory.stat().st_mode) for directory in directories} == {0o700}
 
     # A terminal sends Ctrl-C to the whole group.
     (os.killpg if ending == signal.SIGINT else os.kill)(program.pid, ending)
