@@ -55,7 +55,7 @@ def private_ray() -> Iterator[Path]:
         log = directory / "head.log"
         head = subprocess.Popen(
             [sys.executable, "-P", "-c", f"import {__name__} as m; m.keep_head()", directory],
-            env=os.environ | settings | _private_home(directory),
+            env=os.environ | settings,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=stack.enter_context(log.open("w")),
@@ -73,13 +73,15 @@ def private_ray() -> Iterator[Path]:
 
 def keep_head() -> None:
     """The head's program: print its address, and run until the input says anything or ends."""
+    directory = Path(sys.argv[1])
+    claim = scratch.Claim(directory)
+    os.environ.update(_private_home(directory))
     import ray
 
-    directory = Path(sys.argv[1])
     answer = os.fdopen(os.dup(sys.stdout.fileno()), "w")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # Ray's processes must not inherit the pipe.
     try:
-        head = ray.init(
+        head: Any = ray.init(
             address="local",
             include_dashboard=False,
             object_store_memory=OBJECT_STORE_BYTES,
@@ -93,7 +95,8 @@ def keep_head() -> None:
         sys.stdin.read(1)
     finally:
         ray.shutdown(wait_for_processes=True)
-    shutil.rmtree(directory, ignore_errors=True)
+        shutil.rmtree(directory, ignore_errors=True)
+        claim.release()
 
 
 @contextmanager

@@ -97,4 +97,4 @@ def test_it_listens_on_loopback_with_a_token_and_leaves_nothing_behind(launch, t
         Engine(STAGES, InlineRunner()).run([Stream("next", Numbers((1,)), Gain())])
     else:
         assert program.returncode == 128 + ending
-    assert [directory for directory in directories if directory.exists()] == []
+    assert not any(directory.exists() for directory in directories)
