@@ -7,7 +7,6 @@ from collections.abc import Callable, Sequence
 from importlib.resources import files
 from itertools import cycle
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import cv2
 import numpy as np
@@ -15,11 +14,11 @@ from jinja2 import Environment, StrictUndefined
 from matplotlib.figure import Figure
 
 from foveate.deployments import mistakes
+from foveate.operators.atomic import write_whole
 from foveate.operators.detections import Detections, Floats
 from foveate.operators.labels.dataset import Labels
 from foveate.operators.picture import Bytes
 from foveate.operators.scoring import Evaluation, Ranking, evaluate
-from foveate.stream.protocols import InputError
 
 PALETTE = ("#2563eb", "#d97706", "#059669", "#db2777", "#7c3aed", "#0891b2", "#65a30d", "#92400e")
 INK = "#1f2937"
@@ -54,13 +53,7 @@ def write_report(
         box_colours=mistakes.COLOURS,
         prototypes=[cv2.imencode(".png", cell[..., ::-1])[1].tobytes() for cell in prototypes],
     )
-    try:
-        with TemporaryDirectory(prefix=".report-", dir=path.parent) as folder:
-            draft = Path(folder, path.name)
-            draft.write_text(page, "utf-8", errors="replace")
-            draft.replace(path)
-    except OSError as error:
-        raise InputError(f"{path}: cannot be written ({error.strerror})") from error
+    write_whole(path, page.encode(errors="replace"))
 
 
 def _curves(evaluation: Evaluation, colours: dict[str, str], threshold: float) -> list[bytes]:

@@ -6,12 +6,13 @@ from pathlib import Path
 
 import numpy as np
 
+from foveate.operators.atomic import publish, writing
 from foveate.operators.detections import Detections
 from foveate.operators.frame import Result
 from foveate.operators.picture import Bytes
 from foveate.operators.sinks.drawing import draw_detections
 from foveate.operators.sinks.h264 import write_h264
-from foveate.operators.sinks.spool import Mark, Spool, hidden_beside, publish, writing
+from foveate.operators.sinks.spool import Mark, Spool, hidden_beside
 from foveate.operators.sources.decoding import Decoded, Video
 from foveate.operators.sources.planes import to_rgb
 from foveate.stream.protocols import InputError, State
@@ -23,6 +24,7 @@ class AnnotatedVideo:
     def __init__(self, output: Path, video: Path) -> None:
         self._video = video
         self._spool = Spool(output)
+        self.fingerprint = str(self._spool.output)
         self._draft = hidden_beside(self._spool.output, ".draft")
         self._published: Mark | None = None
 

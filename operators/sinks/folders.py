@@ -8,8 +8,9 @@ from pathlib import Path
 
 from PIL import Image, PngImagePlugin
 
+from foveate.operators.atomic import sync, writing
 from foveate.operators.frame import Result
-from foveate.operators.sinks.spool import hidden_beside, sync, writing
+from foveate.operators.sinks.spool import hidden_beside
 from foveate.stream.protocols import State
 
 MAX_NAME_BYTES = 80
@@ -25,6 +26,7 @@ class Folder(ABC):
     suffix: str
 
     def __init__(self, folder: Path) -> None:
+        self.fingerprint = str(folder.resolve())
         self._folder = folder
         self._draft = hidden_beside(folder / self.suffix, ".part")
         self._serial = 0

@@ -1,16 +1,16 @@
 """From the outputs that a user names to sinks."""
 
-import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import Protocol
 
+from foveate.operators.atomic import require_writable, writing
 from foveate.operators.sinks.coco import CocoResults
 from foveate.operators.sinks.folders import AttentionMaps, Crops
 from foveate.operators.sinks.geography import no_georeference
 from foveate.operators.sinks.geojson import GeoJson
 from foveate.operators.sinks.jsonl import JsonLines
-from foveate.operators.sinks.spool import Log, Spool, writing
+from foveate.operators.sinks.spool import Log, Spool
 from foveate.operators.sinks.table import Table
 from foveate.operators.sinks.text import Format, StandardOutput, TextSink
 from foveate.operators.sources import Files, Inputs, Replay
@@ -79,10 +79,9 @@ def open_sink(path: str | Path, source: Inputs | None = None, *, append: bool = 
     if suffix not in known:
         what = "an output that grows as results come" if append else "an output"
         raise InputError(f"{path}: {what} must end in one of {', '.join(known)}")
-    with writing(path):
-        _require_writable(path.resolve().parent, path)
-        if path.exists():
-            _require_replaceable(path, source)
+    require_writable(path)
+    if path.exists():
+        _require_no_input(path, source)
     return TextSink(_APPENDABLE[suffix](), Log(path)) if append else _SINKS[suffix](path, source)
 
 
@@ -98,25 +97,14 @@ def open_attention(folder: str | Path, source: Inputs | None = None) -> Output:
 
 def _picture_folder(folder: Path, source: Inputs | None) -> Path:
     with writing(folder):
-        _require_writable(folder if folder.exists() else folder.parent, folder)
+        require_writable(folder, folder if folder.exists() else folder.parent)
     for given in source.given if isinstance(source, Files) else ():
         if folder.resolve().is_relative_to(given.resolve()):
             raise InputError(f"{folder}: lies in {given}, so its pictures would become inputs")
     return folder
 
 
-def _require_writable(folder: Path, output: Path) -> None:
-    if not folder.is_dir():
-        raise InputError(f"{output}: there is no folder {folder}")
-    if not os.access(folder, os.W_OK | os.X_OK):
-        raise InputError(f"{output}: no permission to write in {folder}")
-
-
-def _require_replaceable(path: Path, source: Inputs | None) -> None:
-    if not path.is_file():
-        raise InputError(f"{path}: exists, and is not a file")
-    if not os.access(path, os.W_OK):
-        raise InputError(f"{path}: is read-only")
+def _require_no_input(path: Path, source: Inputs | None) -> None:
     inputs = [source.path] if isinstance(source, Replay) else []
     if isinstance(source, Files):
         inputs = [*source.given, *(file.path for file in source.files)]

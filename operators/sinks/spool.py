@@ -2,14 +2,13 @@
 
 import fcntl
 import os
-import shutil
 import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from io import FileIO
 from pathlib import Path
 from typing import TypeAlias
 
+from foveate.operators.atomic import publish, sync, writing
 from foveate.stream.protocols import InputError
 
 Mark: TypeAlias = list[int]
@@ -20,35 +19,9 @@ MAX_STEM = 50
 """Characters of the output's name kept in its spool's, which must fit in 255 bytes."""
 
 
-@contextmanager
-def writing(path: Path) -> Iterator[None]:
-    """Report a full disk, and the like, in one line."""
-    try:
-        yield
-    except OSError as error:
-        raise InputError(f"{path}: cannot be written ({error.strerror})") from error
-
-
 def hidden_beside(output: Path, suffix: str) -> Path:
     digest = zlib.crc32(os.fsencode(output.name))
     return output.with_name(f".{output.name[:MAX_STEM]}.{digest:08x}{suffix}")
-
-
-def sync(path: Path) -> None:
-    """Make a file, or a folder's list of names, durable."""
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
-
-
-def publish(finished: Path, output: Path) -> None:
-    sync(finished)
-    if output.exists():
-        shutil.copymode(output, finished)
-    finished.replace(output)
-    sync(output.parent)
 
 
 class Log:

@@ -45,6 +45,7 @@ class TextSink:
     """A `Sink` that writes one format to a spool or a log."""
 
     def __init__(self, form: Format, file: Log) -> None:
+        self.fingerprint = str(file.output)
         self._form, self._file = form, file
         self._results = self._records = 0
 

@@ -83,11 +83,11 @@ def test_a_model_that_finds_nothing_still_gets_a_report(labels, tmp_path):
 
 def test_a_full_disk_leaves_the_earlier_report_whole(labels, tmp_path, monkeypatch):
     def fill_disk(path, *_, **__):
-        path.write_bytes(b"half")
+        path.write_text("half")
         raise OSError(28, "No space left on device")
 
     (tmp_path / "r.html").write_text("earlier")
-    monkeypatch.setattr(Path, "write_text", fill_disk)
+    monkeypatch.setattr(Path, "write_bytes", fill_disk)
     with pytest.raises(InputError, match=r"r\.html: .*No space left"):
         write_report(tmp_path / "r.html", labels, [FOUND], 0.5, PROTOTYPES)
     assert (tmp_path / "r.html").read_text() == "earlier"
