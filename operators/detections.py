@@ -69,7 +69,8 @@ def extents(boxes: Floats) -> Floats:
 
 def sizes(boxes: Floats) -> Floats:
     """The side of the square with each box's area."""
-    return np.sqrt(extents(boxes).prod(axis=-1))
+    sides: Floats = np.sqrt(extents(boxes).prod(axis=-1))
+    return sides
 
 
 def boxes_around(centre: Floats, extent: Floats) -> Floats:
@@ -90,3 +91,8 @@ def iou(first: Floats, second: Floats) -> Floats:
     union = extents(first).prod(axis=-1) + extents(second).prod(axis=-1) - shared
     ratio: Floats = shared / np.maximum(union, np.finfo(float).tiny)
     return ratio
+
+
+def sigmoid(logits: NDArray[Any]) -> Floats:
+    probabilities: Floats = np.exp(-np.logaddexp(0, -logits.astype(np.float64)))
+    return probabilities

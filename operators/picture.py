@@ -1,6 +1,6 @@
 """Pixels, in the one form that every source gives and the retina takes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self, TypeAlias
 
 import cv2
@@ -54,6 +54,17 @@ class Picture:
         """(width, height) in pixels."""
         height, width = self.planes[0].shape
         return width, height
+
+    def window(self, x0: int, y0: int, x1: int, y1: int) -> Self:
+        """A view of a part, which starts at even coordinates if chroma is halved."""
+        full = np.s_[y0:y1, x0:x1]
+        half = np.s_[y0 // 2 : (y1 + 1) // 2, x0 // 2 : (x1 + 1) // 2]
+        planes = (
+            plane[half if self.halved_chroma and 0 < index < COLOUR_PLANES else full]
+            for index, plane in enumerate(self.planes)
+        )
+        valid = None if self.valid is None else self.valid[full]
+        return replace(self, planes=tuple(planes), valid=valid)
 
     def to_rgb(self, window: tuple[int, int, int, int] | None = None) -> Bytes:
         """(height, width, 3) for people to look at: all of it, or the window (x0, y0, x1, y1)."""

@@ -1,7 +1,7 @@
 """One layer of cells, as the match kernel runs it."""
 
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 import numpy as np
 from numpy.typing import NDArray
@@ -48,6 +48,8 @@ class Layer:
         size, width, channels, cells = self.prototypes.shape
         if size != width or size < self.stride or self.stride < 1 or self.pool not in (1, 2):
             raise ValueError("a layer has square patches that cover its stride, and pools 1 or 2")
+        if self.prototypes.dtype != np.int8 or self.response not in get_args(Response):
+            raise ValueError("a layer has int8 prototypes, and one of the known responses")
         if channels % CHANNEL_GROUP or not self.gain.shape == self.bias.shape == (cells,):
             raise ValueError("a layer takes channels in fours, with a gain and bias for each cell")
 

@@ -189,7 +189,7 @@ def _unstage(line: Any, out: Any) -> None:
 def _square(words: Any, zero: int, energies: Any) -> None:
     """The sum of squares of the four activations in each word."""
     for index in range(len(words)):
-        total = 0
+        total: Any = 0
         for shift in (0, 8, 16, 24):
             value = np.int16((words[index] >> shift & 0xFF) - zero)
             total += value * value

@@ -1,0 +1,69 @@
+"""From the first pass's heat to attention: the boxes worth a closer look, and a map for people."""
+
+from math import ceil, floor
+
+import numpy as np
+
+from foveate.operators.cortex.heat import HeatMap
+from foveate.operators.cortex.model import Model
+from foveate.operators.cortex.percept import Band, Percept
+from foveate.operators.detections import Detections, boxes_around, centres, sigmoid
+from foveate.operators.frame import Attention, Frame
+from foveate.operators.kernels.peaks import find_peaks, unbeaten
+
+LEAST_HEAT = -1.9
+"""A logit, and a low one, because the first pass is there to miss nothing."""
+LEAST_PRIOR = -0.4
+"""How much of a peak's heat an unusual size may take from it before it is dropped."""
+
+
+def suppress(detections: Detections) -> Detections:
+    """Best first, without those that a better one overlaps."""
+    ranked = detections.best_first()
+    return ranked[unbeaten(ranked.boxes, ranked.classes)]
+
+
+def find_blobs(percept: Percept, model: Model) -> Detections:
+    """The heat's peaks over all bands, one for each object, that this frame answers for.
+
+    Their scores are evidence (logits), not yet probabilities.
+    """
+    found = suppress(Detections.join([_peaks(band, model) for band in percept.bands]))
+    return _answered_for(found, percept.frame)
+
+
+def _peaks(band: Band, model: Model) -> Detections:
+    heat_map = HeatMap(band.maps[-1], model.first)
+    points = find_peaks(heat_map.hottest_class()[0], LEAST_HEAT)
+    heat, offsets, extents = heat_map.read(np.zeros(len(points), np.int64), points)
+    positions = (points[:, ::-1] + 0.5) * heat_map.spacing + band.corner
+    boxes = boxes_around(positions + offsets, extents) * band.step
+    classes = heat.argmax(axis=1)
+    evidence = heat.max(axis=1) + model.size_prior(boxes, classes)
+    return Detections(boxes, evidence, classes, model.names)[evidence > LEAST_HEAT + LEAST_PRIOR]
+
+
+def _answered_for(found: Detections, frame: Frame) -> Detections:
+    """Those centred in the frame's core, on pixels that hold data."""
+    place, valid = frame.place, frame.picture.valid
+    pixels = centres(found.boxes).clip(0, np.subtract(place.scene_size, 1)).astype(np.int64)
+    rows = np.flatnonzero(((pixels >= place.core[:2]) & (pixels < place.core[2:])).all(axis=1))
+    if valid is not None:
+        x, y = (pixels[rows] - place.origin).T
+        rows = rows[valid[y, x]]
+    return found[rows]
+
+
+def attention_map(percept: Percept, model: Model) -> Attention:
+    """The most heat that any band has at each of the finest band's points in the core."""
+    maps = [HeatMap(band.maps[-1], model.first) for band in percept.bands]
+    cell = maps[0].spacing * percept.bands[0].step
+    x0, y0, x1, y1 = percept.frame.place.core
+    columns, rows = (np.arange(floor(a / cell), ceil(b / cell)) for a, b in ((x0, x1), (y0, y1)))
+    layers = []
+    for octave, (band, heat_map) in enumerate(zip(percept.bands, maps, strict=True)):
+        left, top = (round(edge / heat_map.spacing) for edge in band.corner)
+        window = np.ix_((rows >> octave) - top, (columns >> octave) - left)
+        layers.append(heat_map.hottest_class()[0][window])
+    heat = np.rint(255 * sigmoid(np.max(layers, axis=0))).astype(np.uint8)
+    return Attention(heat, cell, (int(columns[0]), int(rows[0])))

@@ -1,0 +1,69 @@
+"""A model with the choices of one run: what every stage is given beside each frame."""
+
+from dataclasses import dataclass
+from math import ceil
+
+from foveate.operators.cortex.glances import crop_reach
+from foveate.operators.cortex.heat import EXTENT_RANGE, LARGEST_OFFSET
+from foveate.operators.cortex.model import Model
+from foveate.operators.frame import Tiling
+from foveate.operators.kernels import retina
+from foveate.stream.protocols import InputError, Version
+
+DEFAULT_TILE = 2048
+"""In pixels of the finest band."""
+LARGEST_TILE = 8192
+"""In pixels of the scene, unless the user asks for more."""
+
+
+@dataclass(frozen=True)
+class Detector:
+    model: Model
+    threshold: float
+    classes: tuple[str, ...] | None = None
+    """The classes to report; all of them by default."""
+    second_pass: bool = True
+    crop_budget: int | None = None
+    """At most this many attention crops of a frame get a second pass. For live sources alone."""
+    keep_crops: bool = False
+    keep_attention: bool = False
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.threshold <= 1:
+            raise InputError(f"a threshold lies between 0 and 1, and {self.threshold} does not")
+        for name in self.classes or ():
+            if name not in self.model.names:
+                known = ", ".join(self.model.names)
+                raise InputError(f"the model has no class {name!r}; it knows {known}")
+
+    @property
+    def version(self) -> Version:
+        return self.model.version
+
+    @property
+    def fingerprint(self) -> str:
+        return repr({**vars(self), "model": str(self.version)})
+
+    @property
+    def band_halo(self) -> int:
+        """The pixels of its own that a band needs around a tile's core, in whole cells.
+
+        A box centred in the core can be beaten by one half a box away. That one comes from a point
+        a little further still, which consults its neighbours, which see through every layer.
+        """
+        first = self.model.first
+        reach = EXTENT_RANGE[1] / 2 + LARGEST_OFFSET + first.cell + first.reach + retina.RADIUS
+        return ceil(reach / first.cell) * first.cell
+
+    @property
+    def depth(self) -> int:
+        """How often a frame is halved: enough for the coarsest band, and for its crops."""
+        return max(1, int(self.model.coarsest_step).bit_length())
+
+    def tiling(self, core: int | None = None) -> Tiling:
+        model, grid = self.model, 2**self.depth
+        reach = max(self.band_halo + model.first.cell, crop_reach(model))
+        halo = ceil(reach * model.coarsest_step) + 2 * grid
+        if core is None:
+            core = min(round(DEFAULT_TILE * model.step), LARGEST_TILE)
+        return Tiling(core, halo, grid)

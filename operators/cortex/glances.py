@@ -1,0 +1,101 @@
+"""The second pass's look at attention crops: the whole hierarchy, on each one at several scales."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from foveate.operators.cortex.heat import LARGEST_OFFSET, HeatMap
+from foveate.operators.cortex.model import Model, run_layers
+from foveate.operators.cortex.pyramid import Pyramid
+from foveate.operators.detections import Detections, Floats, boxes_around, centres, extents
+from foveate.operators.kernels.cells import BRIGHTEST
+from foveate.operators.kernels.retina import equalise
+
+CENTRAL_POINTS = 4
+"""The object that a crop is about peaks within this many points across its middle."""
+WIDEST_STEP = 2.5
+"""The most that a crop's pixel spans, in pixels of the coarsest band. It bounds a tile's halo."""
+FURTHER_ZOOMS = ((-1.12, 1.12), (0.9, 0.9))
+"""After the first glance has centred the object, across and down. A negative zoom mirrors."""
+HOPELESS = -1.2
+"""A crop whose first glance gives less heat than this gets no other."""
+CROPS_AT_ONCE = 64
+"""Few enough for their maps to stay in cache."""
+
+FIRST_PASS_SHARE = 0.35
+JUDGE_WEIGHT = 0.1
+FIRST_BOX_SHARE = 0.25
+
+
+@dataclass(frozen=True)
+class Glance:
+    """What the second hierarchy makes of each crop."""
+
+    heat: Floats
+    """(crops, classes)"""
+    boxes: Floats
+    c2: Floats
+    """(crops, cells) in 0..1: each top cell's strongest response at any position and scale."""
+
+
+def verify(pyramid: Pyramid, candidates: Detections, model: Model) -> Detections:
+    """The candidates with their class, box and evidence as both passes together have them."""
+    parts = [candidates[:0]]
+    for start in range(0, len(candidates), CROPS_AT_ONCE):
+        some = candidates[start : start + CROPS_AT_ONCE]
+        seen = scrutinise(pyramid, some.boxes, model)
+        boxes = seen.boxes + FIRST_BOX_SHARE * (some.boxes - seen.boxes)
+        classes = seen.heat.argmax(axis=1)
+        second = seen.heat.max(axis=1) + model.size_prior(boxes, classes)
+        evidence = second + FIRST_PASS_SHARE * (some.scores - second)
+        evidence += JUDGE_WEIGHT * model.second.judge(seen.c2)
+        parts.append(Detections(boxes, evidence, classes, model.names))
+    return Detections.join(parts)
+
+
+def scrutinise(pyramid: Pyramid, boxes: Floats, model: Model) -> Glance:
+    """Glance at each box, then again at other scales where something may be there."""
+    seen = glance(pyramid, boxes, np.ones(2), model)
+    rows = np.flatnonzero(seen.heat.max(axis=1) > HOPELESS)
+    if len(rows):
+        zooms = np.repeat(FURTHER_ZOOMS, len(rows), axis=0)
+        again = glance(pyramid, np.tile(seen.boxes[rows], (len(FURTHER_ZOOMS), 1)), zooms, model)
+
+        def every(first: Floats, further: Floats) -> Floats:
+            return np.concatenate([first[rows], further]).reshape(-1, len(rows), first.shape[1])
+
+        seen.heat[rows] = every(seen.heat, again.heat).mean(axis=0)
+        seen.boxes[rows] = every(seen.boxes, again.boxes).mean(axis=0)
+        seen.c2[rows] = every(seen.c2, again.c2).max(axis=0)
+    return seen
+
+
+def glance(pyramid: Pyramid, boxes: Floats, zoom: Floats, model: Model) -> Glance:
+    hierarchy, fovea = model.second.hierarchy, model.second.fovea
+    steps = (fovea.steps(extents(boxes)) / np.abs(zoom)).clip(max=WIDEST_STEP * model.coarsest_step)
+    steps *= np.sign(zoom)
+    corners = centres(boxes) - steps * fovea.crop / 2
+    crops = equalise(pyramid.cut(corners, steps, (fovea.crop, fovea.crop), model.planes))
+    top = run_layers(hierarchy.layers[:-1], crops)
+    heat_map = HeatMap(run_layers(hierarchy.layers[-1:], top), hierarchy)
+
+    points = _central_peaks(heat_map)
+    heat, offsets, seen = heat_map.read(np.arange(len(boxes)), points)
+    positions = (points[:, ::-1] + 0.5) * heat_map.spacing + offsets
+    found = boxes_around(corners + positions * steps, seen * np.abs(steps))
+    return Glance(heat, found, top.max(axis=(1, 2)) / BRIGHTEST)
+
+
+def crop_reach(model: Model) -> float:
+    """How far from a candidate's centre its glances can look, in pixels of the coarsest band."""
+    hierarchy = model.second.hierarchy
+    recentring = CENTRAL_POINTS / 2 * hierarchy.cell / hierarchy.subcells + LARGEST_OFFSET
+    return (recentring + model.second.fovea.crop / 2) * WIDEST_STEP
+
+
+def _central_peaks(heat_map: HeatMap) -> np.ndarray:
+    hottest = heat_map.hottest_class()
+    margin = max(0, (hottest.shape[1] - CENTRAL_POINTS) // 2)
+    middle = hottest[:, margin : -margin or None, margin : -margin or None]
+    peaks = np.unravel_index(middle.reshape(len(middle), -1).argmax(axis=1), middle.shape[1:])
+    return np.column_stack([index + margin for index in peaks])

@@ -1,0 +1,165 @@
+"""A trained model: two hierarchies of cells, and what they need to know about their objects."""
+
+from dataclasses import dataclass
+from math import prod
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from foveate.operators.detections import Floats, sigmoid, sizes
+from foveate.operators.kernels.cells import Layer
+from foveate.operators.kernels.match import match
+from foveate.operators.picture import COLOUR_PLANES, Bytes
+from foveate.stream.protocols import Allocator, InputError, Version
+
+SIZE_TOLERANCE = 0.55
+"""The deviation, in the logarithm of size, by which objects may differ from those in training."""
+
+
+@dataclass(frozen=True)
+class Hierarchy:
+    """V1, V2, the classifier's layers, and last a readout of heat and boxes (see `heat`)."""
+
+    layers: tuple[Layer, ...]
+    subcells: int
+    """The readout answers for this many points across each of its cells."""
+
+    @property
+    def cell(self) -> int:
+        """Input pixels to one cell of the readout."""
+        return prod(layer.shrink for layer in self.layers)
+
+    @property
+    def reach(self) -> int:
+        """How many input pixels beyond its own a cell of the readout can see."""
+        reach, spacing = 0, 1
+        for layer in self.layers:
+            reach += (layer.size - layer.stride + 1) // 2 * spacing
+            spacing *= layer.shrink
+        return reach
+
+    @property
+    def operations(self) -> float:
+        """Multiplications and additions for each input pixel."""
+        total, spacing = 0.0, 1
+        for layer in self.layers:
+            total += 2 * layer.prototypes.size / (spacing * layer.stride) ** 2
+            spacing *= layer.shrink
+        return total
+
+
+def run_layers(
+    layers: tuple[Layer, ...], maps: Bytes, allocate: Allocator = np.empty
+) -> NDArray[Any]:
+    for layer in layers:
+        maps = match(layer, maps, allocate)
+    return maps
+
+
+@dataclass(frozen=True)
+class Fovea:
+    """How the second pass frames an object: in a square crop, whatever its size in the scene."""
+
+    crop: int
+    """The crop's side in pixels."""
+    object_size: float
+    """The object's side in the crop."""
+    squaring: float
+    """From 0, which keeps the object's proportions, to 1, which stretches it to a square."""
+
+    def steps(self, extents: Floats) -> Floats:
+        """Scene pixels to a crop pixel, across and down, for objects of these (width, height)."""
+        size = np.sqrt(extents.prod(axis=-1, keepdims=True))
+        steps: Floats = size * (extents / size) ** self.squaring / self.object_size
+        return steps
+
+
+@dataclass(frozen=True)
+class Linear:
+    """A logistic regression as scikit-learn fitted it, so that inference needs only the numbers."""
+
+    weights: Floats
+    intercept: float
+
+    def __call__(self, features: Floats) -> Floats:
+        # Not a matrix product, whose rounding would depend on how many rows there are.
+        logits: Floats = (features * self.weights).sum(axis=1) + self.intercept
+        return logits
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """From a pass's evidence for an object to the probability that it is one."""
+
+    slope: float = 1.0
+    intercept: float = 0.0
+
+    def __call__(self, evidence: Floats) -> Floats:
+        return sigmoid(self.slope * evidence + self.intercept)
+
+
+@dataclass(frozen=True)
+class SecondPass:
+    hierarchy: Hierarchy
+    fovea: Fovea
+    judge: Linear
+    """Scores a crop's global C2."""
+    calibration: Calibration = Calibration()
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """Precision and recall at the default threshold, on labels that training had not yet seen."""
+
+    precision: float
+    recall: float
+    objects: int
+
+
+@dataclass(frozen=True)
+class Model:
+    names: tuple[str, ...]
+    planes: int
+    """1 for grey, 3 for colour, more with further bands."""
+    overhead: bool
+    step: float
+    """Scene pixels to a pixel of the finest scale band. Each further band doubles it."""
+    bands: int
+    sizes: Floats
+    """(classes, quantiles): how large each class's objects were in training, in scene pixels."""
+    first: Hierarchy
+    second: SecondPass
+    threshold: float
+    version: Version
+    recipe: str
+    estimate: Estimate | None = None
+    first_calibration: Calibration = Calibration()
+    """For what gets no second pass, so that one threshold serves both."""
+
+    @property
+    def coarsest_step(self) -> float:
+        return self.step * 2.0 ** (self.bands - 1)
+
+    def require_planes(self, planes: int, source: str) -> None:
+        """Grey and colour stand in for each other, but further bands cannot be made up."""
+        if self.planes not in (1, COLOUR_PLANES) and planes != self.planes:
+            raise InputError(f"{source}: has {planes} bands, but the model needs {self.planes}")
+
+    def size_prior(self, boxes: Floats, classes: NDArray[np.int64]) -> Floats:
+        """Evidence against boxes of sizes that their class was not seen at: 0 or less."""
+        surprise = np.log(sizes(boxes)[:, None] / self.sizes[classes]) / SIZE_TOLERANCE
+        prior: Floats = np.logaddexp.reduce(-(surprise**2) / 2, axis=1) - np.log(surprise.shape[1])
+        return prior
+
+    def prototype_pictures(self) -> Bytes:
+        """V1's prototypes as (cells, size, size, 3) RGB, each stretched to full contrast."""
+        contrast, brightness, cb, cr = np.moveaxis(self.first.layers[0].prototypes, 2, 0)[:4] / 127
+        luma = contrast + brightness / 2
+        if self.planes == 1:
+            cb = cr = np.zeros_like(luma)
+        rgb = np.stack([luma + cr, luma - cb / 4 - cr / 2, luma + cb], axis=-1).swapaxes(1, 2)
+        rgb = rgb.swapaxes(0, 1)
+        peak = np.abs(rgb).max(axis=(1, 2, 3), keepdims=True).clip(min=1 / 127)
+        pictures: Bytes = np.rint(127.5 * (1 + rgb / peak)).astype(np.uint8)
+        return pictures

@@ -1,0 +1,103 @@
+"""The six stages. Each is a pure function of a frame and a detector."""
+
+from dataclasses import replace
+from math import ceil, floor
+
+import numpy as np
+
+from foveate.operators.cortex.blobs import attention_map, find_blobs
+from foveate.operators.cortex.detector import Detector
+from foveate.operators.cortex.glances import verify
+from foveate.operators.cortex.percept import Attended, Band, Percept
+from foveate.operators.cortex.pyramid import Pyramid
+from foveate.operators.cortex.reporting import reportable
+from foveate.operators.detections import Detections
+from foveate.operators.frame import Frame, Place, Result
+from foveate.operators.kernels.retina import equalise
+from foveate.stream.protocols import Allocator
+
+
+def retina(frame: Frame, detector: Detector, allocate: Allocator = np.empty) -> Percept:
+    """Resample the frame into scale bands, an octave apart, and equalise their contrast."""
+    model = detector.model
+    model.require_planes(len(frame.picture.planes), frame.place.source)
+    pyramid = Pyramid.build(frame.picture, detector.depth, frame.place.origin, allocate)
+    bands = []
+    for octave in range(model.bands):
+        step = model.step * 2**octave
+        x0, y0, x1, y1 = _window(frame.place, step, model.first.cell, detector.band_halo)
+        planes = pyramid.cut(
+            np.zeros((1, 2)),
+            np.full((1, 2), step),
+            (y1 - y0, x1 - x0),
+            model.planes,
+            allocate,
+            (x0, y0),
+        )
+        bands.append(Band(step, (x0, y0), (equalise(planes, allocate),)))
+    return Percept(frame, pyramid, tuple(bands))
+
+
+def v1(percept: Percept, detector: Detector, allocate: Allocator = np.empty) -> Percept:
+    """S1 and C1: match every patch against edges and spots, and pool."""
+    return percept.through(detector.model.first.layers[:1], allocate)
+
+
+def v2(percept: Percept, detector: Detector, allocate: Allocator = np.empty) -> Percept:
+    """S2 and local C2: match every patch of C1 against parts of objects, and pool."""
+    return percept.through(detector.model.first.layers[1:2], allocate)
+
+
+def classifier(percept: Percept, detector: Detector, allocate: Allocator = np.empty) -> Percept:
+    """Read a heat and a box from each neighbourhood of local C2."""
+    return percept.through(detector.model.first.layers[2:], allocate)
+
+
+def blobs(percept: Percept, detector: Detector, allocate: Allocator = np.empty) -> Attended:
+    """Turn the heat's peaks into attention crops."""
+    attention = attention_map(percept, detector.model) if detector.keep_attention else None
+    return Attended(percept, find_blobs(percept, detector.model), attention)
+
+
+def second_pass(attended: Attended, detector: Detector, allocate: Allocator = np.empty) -> Result:
+    """Run the whole hierarchy on each attention crop, and settle its class, score and box."""
+    model, percept, candidates = detector.model, attended.percept, attended.candidates
+    count = len(candidates) if detector.second_pass else 0
+    budget = count if detector.crop_budget is None else min(count, detector.crop_budget)
+    verified, rest = verify(percept.pyramid, candidates[:budget], model), candidates[budget:]
+    found = Detections.join(
+        [
+            replace(verified, scores=model.second.calibration(verified.scores)),
+            replace(rest, scores=model.first_calibration(rest.scores)),
+        ]
+    )
+    found = reportable(found, percept.frame, detector)
+    return Result(
+        percept.frame.place, found, str(model.version), count - budget, attended.attention
+    )
+
+
+STAGES = (retina, v1, v2, classifier, blobs, second_pass)
+
+
+def attend(frame: Frame, detector: Detector) -> Attended:
+    """The whole first pass."""
+    return blobs(
+        classifier(v2(v1(retina(frame, detector), detector), detector), detector), detector
+    )
+
+
+def perceive(frame: Frame, detector: Detector) -> Result:
+    """All six stages, here and now."""
+    return second_pass(attend(frame, detector), detector)
+
+
+def _window(place: Place, step: float, cell: int, halo: int) -> tuple[int, int, int, int]:
+    """The core and its halo in a band's pixels, on the scene's own grid of cells."""
+    span = step * cell
+    x0, y0 = (max(0, floor(edge / span) * cell - halo) for edge in place.core[:2])
+    x1, y1 = (
+        min(ceil(edge / span) * cell + halo, ceil(limit / span) * cell)
+        for edge, limit in zip(place.core[2:], place.scene_size, strict=True)
+    )
+    return x0, y0, x1, y1
