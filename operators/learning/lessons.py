@@ -1,0 +1,152 @@
+"""Batches of training crops: objects, the detector's own mistakes, and plain background."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import cv2
+import numpy as np
+
+from foveate.operators.cortex.pyramid import level_for
+from foveate.operators.detections import boxes_around, centres, extents
+from foveate.operators.kernels.retina import equalise
+from foveate.operators.learning import collage, lighting
+from foveate.operators.learning.examples import PYRAMID_DEPTH, Example
+from foveate.operators.learning.framing import Spots, Views, turned_extents
+from foveate.operators.learning.loss import Batch
+from foveate.operators.learning.recipe import Augmentation, HierarchyPlan
+from foveate.operators.picture import GREY, Bytes
+
+OBJECT_SHARE = 0.55
+OBJECTS_IN_CROP = 16
+"""The nearest to a crop's middle. Where there are more, the rest of the crop is left unknown."""
+LARGEST_OBJECT = 64.0
+"""A larger object in a crop is background, so that none of its parts passes for one."""
+ASKEW_TRUST = 0.3
+CROPS_AT_ONCE = 512
+
+
+@dataclass(frozen=True)
+class Syllabus:
+    """What may be taught in one round of training."""
+
+    examples: list[Example]
+    planes: int
+    mistakes: Spots = field(default_factory=lambda: Spots(np.empty(0, int), np.empty((0, 4))))
+
+    def with_mistakes(self, more: Spots) -> Self:
+        owners = np.concatenate([self.mistakes.examples, more.examples])
+        return replace(self, mistakes=Spots(owners, np.vstack([self.mistakes.boxes, more.boxes])))
+
+    def with_nothing_held_back(self) -> Self:
+        return replace(self, examples=[replace(each, held_from=np.inf) for each in self.examples])
+
+    def objects(self) -> tuple[Spots, np.ndarray]:
+        """Every object that is not held back, and its class."""
+        rows = [
+            (np.full(len(each.labels.boxes), index), each.labels.boxes, each.labels.classes)
+            for index, each in enumerate(self.examples)
+        ]
+        owners, boxes, classes = map(np.concatenate, zip(*rows, strict=True))
+        free = ~np.concatenate([each.is_held(centres(each.labels.boxes)) for each in self.examples])
+        return Spots(owners[free], boxes[free]), classes[free]
+
+
+class Lessons:
+    def __init__(
+        self,
+        plan: HierarchyPlan,
+        framing: Callable[[Spots, np.random.Generator], Views],
+        augmentation: Augmentation,
+        rng: np.random.Generator,
+    ) -> None:
+        self.plan, self.framing, self.augmentation, self.rng = plan, framing, augmentation, rng
+
+    def batches(self, syllabus: Syllabus, steps: int) -> Iterator[Batch]:
+        size = self.plan.batch
+        for done in range(0, steps, CROPS_AT_ONCE // size):
+            count = min(CROPS_AT_ONCE // size, steps - done) * size
+            drawn = self.draw(syllabus, count)
+            for start in range(0, count, size):
+                yield Batch(*(column[start : start + size] for column in drawn))
+
+    def draw(self, syllabus: Syllabus, count: int) -> Batch:
+        views = self.framing(self._choose(syllabus, count), self.rng)
+        planes = self._render(syllabus, views)
+        batch = self._label(syllabus, views)
+        collage.compose(planes, batch, self.augmentation, self.rng)
+        lighting.vary(planes, self.augmentation.recoloured, self.rng)
+        return batch._replace(crops=equalise(planes))
+
+    def _choose(self, syllabus: Syllabus, count: int) -> Spots:
+        rng, mistakes = self.rng, syllabus.mistakes
+        objects, classes = syllabus.objects()
+        # Rare classes are shown more often than their numbers alone would have it.
+        odds = np.bincount(classes)[classes] ** -0.5
+        chosen = rng.choice(len(classes), count, p=odds / odds.sum())
+        owners, boxes = objects.examples[chosen], objects.boxes[chosen]
+        kind = rng.random(count)
+
+        anywhere = np.flatnonzero(kind > OBJECT_SHARE)
+        free = np.array(
+            [np.minimum(e.picture.size, (e.held_from, np.inf)) for e in syllabus.examples]
+        )
+        areas = np.sqrt(free.prod(axis=1))
+        owners[anywhere] = rng.choice(len(free), len(anywhere), p=areas / areas.sum())
+        points = rng.random((len(anywhere), 2)) * free[owners[anywhere]]
+        zoom = self.augmentation.background_zoom ** rng.uniform(-0.5, 1, (len(anywhere), 1))
+        boxes[anywhere] = boxes_around(points, extents(boxes[anywhere]) * zoom)
+
+        if len(mistakes.boxes):
+            wrong = np.flatnonzero(kind > 1 - self.augmentation.mistakes)
+            chosen = rng.integers(len(mistakes.boxes), size=len(wrong))
+            owners[wrong], boxes[wrong] = mistakes.examples[chosen], mistakes.boxes[chosen]
+        return Spots(owners, boxes)
+
+    def _render(self, syllabus: Syllabus, views: Views) -> Bytes:
+        side = self.plan.crop
+        planes = np.full((syllabus.planes, len(views.centres), side, side), GREY, np.uint8)
+        back = np.linalg.inv(views.matrices)
+        levels = level_for(np.linalg.norm(back, axis=1)).clip(max=PYRAMID_DEPTH)
+        first_pixel = views.centres + back @ np.full(2, 0.5 - side / 2)
+        warps = np.dstack([back, first_pixel]) / 2.0 ** levels[:, None, None]
+        warps[:, :, 2] -= 0.5
+        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+        for index, (owner, level) in enumerate(zip(views.examples, levels.tolist(), strict=True)):
+            pyramid = syllabus.examples[owner].pyramid
+            for source, target in zip(pyramid.planes, planes, strict=False):
+                cv2.warpAffine(
+                    source[level], warps[index], (side, side), target[index], flags, 0, GREY
+                )
+        return planes
+
+    def _label(self, syllabus: Syllabus, views: Views) -> Batch:
+        count, side = len(views.centres), self.plan.crop
+        points = side // self.plan.cell * self.plan.subcells
+        grid = (
+            np.indices((points, points))[::-1].reshape(2, -1).T + 0.5
+        ) * side / points - side / 2
+        where = np.zeros((count, OBJECTS_IN_CROP, 2), np.float32)
+        extent = np.ones_like(where)
+        classes = np.full((count, OBJECTS_IN_CROP), -1, np.int32)
+        known = np.ones((count, points**2), bool)
+        for owner in np.unique(views.examples):
+            example, rows = syllabus.examples[owner], np.flatnonzero(views.examples == owner)
+            matrices, middles = views.matrices[rows], views.centres[rows, None]
+            beneath = grid @ np.linalg.inv(matrices).mT + middles
+            known[rows] = example.is_known(beneath) & ~example.is_held(beneath)
+
+            offsets = (centres(example.labels.boxes) - middles) @ matrices.mT
+            distances = np.abs(offsets).max(axis=2)
+            nearest = np.argsort(distances, axis=1)[:, :OBJECTS_IN_CROP]
+            found = nearest.shape[1]
+            where[rows, :found] = np.take_along_axis(offsets, nearest[..., None], 1) + side / 2
+            seen = turned_extents(matrices[:, None], extents(example.labels.boxes)[nearest])
+            extent[rows, :found] = seen
+            too_large = seen.prod(axis=2) > LARGEST_OBJECT**2
+            classes[rows, :found] = np.where(too_large, -1, example.labels.classes[nearest])
+            if found < len(example.labels.boxes):
+                furthest = np.take_along_axis(distances, nearest[:, -1:], 1)
+                known[rows] &= np.abs(grid).max(axis=1) <= furthest
+        trust = np.where(views.askew, ASKEW_TRUST, 1).astype(np.float32)
+        return Batch(None, where, extent, classes, trust, known.reshape(count, points, points))

@@ -1,0 +1,107 @@
+"""A recipe is data: how large the layers are, and how each one learns."""
+
+from importlib.resources import files
+from math import prod
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+import yaml
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+
+from foveate.operators.kernels.cells import CHANNEL_GROUP, Response
+from foveate.stream.protocols import InputError
+
+Share = Annotated[float, Field(ge=0, le=1)]
+
+
+class _Strict(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+class LayerPlan(_Strict):
+    cells: int = Field(gt=0, le=4096, multiple_of=CHANNEL_GROUP)
+    size: int = Field(gt=0, le=64)
+    stride: int = Field(default=1, gt=0)
+    pool: Literal[1, 2] = 1
+    response: Response = "linear"
+    start: Literal["random", "hebbian", "imprinted", "gabor"] = "random"
+    tuned: bool = True
+
+    @model_validator(mode="after")
+    def _is_coherent(self) -> Self:
+        if self.stride > self.size:
+            raise ValueError("the stride is larger than the patch")
+        if self.response == "distance" and (self.tuned or self.start != "imprinted"):
+            raise ValueError("distance cells need `start: imprinted` and `tuned: false`")
+        return self
+
+
+class HierarchyPlan(_Strict):
+    layers: tuple[LayerPlan, ...] = Field(min_length=2, max_length=32)
+    """V1, V2, then the classifier's layers. The readout is added to them."""
+    subcells: int = Field(default=2, gt=0, le=4)
+    crop: int = Field(gt=0, le=512)
+    batch: int = Field(gt=1, le=512)
+    steps: int = Field(gt=0)
+    optimiser: Literal["muon", "adam"] = "muon"
+    rate: float = Field(default=0.05, gt=0)
+
+    @property
+    def cell(self) -> int:
+        return prod(layer.stride * layer.pool for layer in self.layers)
+
+    @model_validator(mode="after")
+    def _crop_holds_whole_cells(self) -> Self:
+        if self.crop % self.cell:
+            raise ValueError(f"the crop must be a multiple of {self.cell}, the readout's cell")
+        return self
+
+
+class Augmentation(_Strict):
+    zoom: float = Field(default=1.7, ge=1)
+    """Objects are shown up to this many times larger or smaller than they were labelled."""
+    turned: Share = 0.4
+    """The share of overhead crops turned by any angle; the rest go by quarter turns."""
+    recoloured: Share = 0.3
+    pasted: Share = 0.0
+    """The share of object crops that get another crop's background."""
+    crowded: Share = 0.4
+    """The share of object crops in which an object gets a close neighbour."""
+    estranged: Share = 0.25
+    """The share of background crops that are inverted or turned, to pass for other places."""
+    veiled: Share = 0.0
+    """The share of crops that another crop's background shines through."""
+    background_zoom: float = Field(default=3, ge=1)
+    mistakes: Share = 0.25
+    """The share of crops that show the detector's own false alarms."""
+
+
+class Recipe(_Strict):
+    name: str
+    object_size: float = Field(ge=8, le=48)
+    """The side, in pixels of the finest band, of the smallest class's median object."""
+    bands: int | None = Field(default=None, gt=0, le=8)
+    """By default, as many as the largest objects need."""
+    first: HierarchyPlan
+    second: HierarchyPlan
+    crop_object_size: float = Field(default=26, gt=0)
+    squaring: Share = 0.7
+    augmentation: Augmentation = Augmentation()
+
+
+def load_recipe(name: str | Path) -> Recipe:
+    """Read a recipe that ships with Foveate, or a YAML file."""
+    shipped = {Path(file.name).stem: file for file in (files(__package__) / "recipes").iterdir()}
+    try:
+        settings = yaml.safe_load(shipped.get(str(name), Path(name)).read_bytes())
+        if not isinstance(settings, dict):
+            raise InputError(f"{name}: a recipe is a YAML mapping")
+        return Recipe.model_validate({"name": Path(name).stem, **settings})
+    except OSError as error:
+        known = ", ".join(sorted(shipped))
+        raise InputError(f"{name}: neither a readable file nor one of {known}") from error
+    except yaml.YAMLError as error:
+        raise InputError(f"{name}: {' '.join(str(error).split())}") from error
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise InputError(f"{name}: {'.'.join(map(str, first['loc']))}: {first['msg']}") from error
