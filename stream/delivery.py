@@ -18,6 +18,8 @@ from foveate.stream.status import Tally
 
 log = logging.getLogger(__name__)
 
+_LIVE = "live"
+
 
 class Retrier:
     """In a service, repeats a failing step until it works. In a one-shot run, raises its error."""
@@ -119,7 +121,11 @@ class Delivery:
             self._fingerprints = _fingerprints(stream)
             if saved := self._ledger.load(stream.name):
                 self._refuse_changes(saved, model, self._ledger)
-                checkpoint = saved
+                checkpoint = replace(
+                    saved,
+                    operators=self._carried_over(saved, "list of operators", saved.operators),
+                    sinks=self._carried_over(saved, "list of sinks", saved.sinks),
+                )
         if checkpoint.progress != "published":
             for operator, state in zip(stream.operators, checkpoint.operators, strict=True):
                 operator.restore(state)
@@ -176,9 +182,9 @@ class Delivery:
             self.retry(partial(self._ledger.store, self._stream.name, checkpoint))
 
     def _refuse_changes(self, saved: Checkpoint, model: str, ledger: Ledger) -> None:
-        expected = dict(self._fingerprints)
-        if not self._stream.source.live:
-            expected["model"] = _digest(model)
+        expected = self._fingerprints | {"model": _digest(model)}
+        if self._stream.source.live and saved.fingerprints["source"] == _LIVE:
+            return  # It has no position to go back to, so nothing can be mixed in.
         for what, fingerprint in expected.items():
             if saved.fingerprints[what] != fingerprint:
                 raise InputError(
@@ -186,13 +192,27 @@ class Delivery:
                     "begun; go back to the old one, or start over with a new ledger or stream name"
                 )
 
+    def _carried_over(self, saved: Checkpoint, what: str, states: list[State]) -> list[State]:
+        """Each state goes back to its own operator or sink. One that is new starts afresh."""
+        left = list(zip(saved.fingerprints[what].split(), states, strict=True))
+
+        def take(identity: str) -> State:
+            mine = [index for index, (owner, _) in enumerate(left) if owner == identity]
+            return left.pop(mine[0])[1] if mine else None
+
+        return list(map(take, self._fingerprints[what].split()))
+
 
 def _fingerprints(stream: Stream) -> dict[str, str]:
     return {
-        "source": _digest(stream.source.fingerprint),
-        "list of operators": _digest(str([type(each).__name__ for each in stream.operators])),
-        "list of sinks": _digest(str([type(each).__name__ for each in stream.sinks])),
+        "source": _LIVE if stream.source.live else _digest(stream.source.fingerprint),
+        "list of operators": " ".join(map(_identity, stream.operators)),
+        "list of sinks": " ".join(map(_identity, stream.sinks)),
     }
+
+
+def _identity(step: Operator | Sink) -> str:
+    return _digest(f"{type(step).__name__} {getattr(step, 'fingerprint', '')}")
 
 
 def _digest(fingerprint: str) -> str:

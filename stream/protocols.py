@@ -101,7 +101,11 @@ class Operator(Protocol):
 
 
 class Sink(Protocol):
-    """A destination for one stream's results."""
+    """A destination for one stream's results.
+
+    A sink or operator may have a `fingerprint`, such as its path. A saved state goes back only to
+    one of the same type and fingerprint.
+    """
 
     def open(self, state: State) -> None:
         """Go back to a commit, forgetting all written since, or start afresh if it is None."""

@@ -114,6 +114,18 @@ def test_a_live_stream_may_come_back_with_a_new_model_and_keeps_counting(engine)
     assert (status.tally.delivered, sink.finished) == (len(numbers), 0)
 
 
+def test_a_live_stream_may_gain_a_sink_while_the_old_one_goes_on(engine):
+    old, new = Collect(), Collect()
+    old.fingerprint, new.fingerprint = "old", "new"
+    stream = Stream("s", Ticker(), Gain(), sinks=[old])
+    before = run_a_while(engine, stream).tally.delivered
+
+    after = run_a_while(engine, replace(stream, sinks=[new, old])).tally.delivered
+
+    assert len(old.results) == after > before
+    assert new.results == old.results[before:]
+
+
 def test_no_secret_reaches_the_ledger_or_the_log(engine, ledger, mishap, caplog):
     caplog.set_level("DEBUG", "foveate")
 
