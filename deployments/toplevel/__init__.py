@@ -1,1 +1,46 @@
-"""Find objects in video and satellite imagery on ordinary CPUs."""
+"""Find objects in video and satellite imagery on ordinary CPUs. See docs/python.md."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from foveate.deployments.detection import detect, detect_array, results
+    from foveate.deployments.evaluation import evaluate
+    from foveate.deployments.models import info, load
+    from foveate.deployments.service.running import run
+    from foveate.deployments.service.sizing import check
+    from foveate.deployments.training import train
+    from foveate.stream.protocols import InputError
+
+__all__ = [
+    "InputError",
+    "check",
+    "detect",
+    "detect_array",
+    "evaluate",
+    "info",
+    "load",
+    "results",
+    "run",
+    "train",
+]
+
+_HOMES = {
+    "InputError": "stream.protocols",
+    "detect": "deployments.detection",
+    "detect_array": "deployments.detection",
+    "results": "deployments.detection",
+    "evaluate": "deployments.evaluation",
+    "info": "deployments.models",
+    "load": "deployments.models",
+    "run": "deployments.service.running",
+    "check": "deployments.service.sizing",
+    "train": "deployments.training",
+}
+
+
+def __getattr__(name: str) -> Any:
+    """Import on first use, so that the command line and each actor load only what they need."""
+    if name not in _HOMES:
+        raise AttributeError(f"module 'foveate' has no attribute {name!r}")
+    return getattr(import_module(f"foveate.{_HOMES[name]}"), name)

@@ -73,6 +73,12 @@ class Live(ABC):
             else:
                 yield video_frame(item.picture(), self.name, number, time.time())
 
+    @property
+    def rate(self) -> float:
+        """Frames a second. Asking opens the source."""
+        with self._open() as video:
+            return float(video.rate)
+
     def describe(self) -> Facts:
         with self._open() as video:
             return video.describe() | {"kind": "live video"}
@@ -124,6 +130,10 @@ class Replay(Live):
     @property
     def name(self) -> str:
         return str(self.path)
+
+    @property
+    def rate(self) -> float:
+        return super().rate * self.speed
 
     def _open(self) -> "Video":
         from foveate.operators.sources.decoding import Video

@@ -1,0 +1,60 @@
+"""What the benchmarks share: the data, the machine's name, and a place for what they make."""
+
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from foveate.operators.kernels import isa
+from foveate.operators.labels import read_labels
+from foveate.operators.labels.dataset import Labels
+
+ROOT = Path(__file__).parents[1]
+DATA = Path(os.environ.get("FOVEATE_DATA", ROOT.parent / "shared" / "data"))
+WORK = ROOT / "build" / "benchmarks"
+
+
+@dataclass(frozen=True)
+class Task:
+    name: str
+    overhead: bool
+    one_class: bool = True
+
+    def path(self, split: str) -> Path:
+        return DATA / "tasks" / self.name / f"{split}.json"
+
+    def labels(self, split: str) -> Labels:
+        return read_labels(self.path(split))
+
+
+TASKS = {
+    task.name: task
+    for task in (
+        Task("aerial_cars", overhead=True),
+        Task("campus_people", overhead=False),
+        Task("drone_1080p", overhead=True),
+        Task("roadside_cars", overhead=False),
+        Task("satellite_airplanes", overhead=True),
+        Task("satellite_vehicles", overhead=True),
+        Task("thermal_people", overhead=False),
+        Task("satellite_mixed", overhead=True, one_class=False),
+    )
+}
+
+
+def begin() -> None:
+    """Say what the figures were measured on, or stop if there is no data."""
+    if not DATA.is_dir():
+        raise SystemExit("skipped: this benchmark needs the public data; set FOVEATE_DATA")
+    WORK.mkdir(parents=True, exist_ok=True)
+    lines = Path("/proc/cpuinfo").read_text().splitlines()
+    facts = dict(map(str.strip, line.split(":", 1)) for line in lines if ":" in line)
+    cpu = f"{facts.get('model name')} (family {facts.get('cpu family')})"
+    print(f"{cpu}, {len(os.sched_getaffinity(0))} cores, {isa.selected().name}\n", flush=True)
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    for row in (header, ["---"] * len(header), *rows):
+        cells = (f"{cell:.3f}" if isinstance(cell, float) else str(cell) for cell in row)
+        print(f"| {' | '.join(cells)} |")
+    print(flush=True)

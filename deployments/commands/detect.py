@@ -1,0 +1,68 @@
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from foveate.deployments.commands import terminal
+from foveate.deployments.commands.terminal import PATH, note
+
+if TYPE_CHECKING:
+    from foveate.stream import Tally
+
+SOME_INPUT_UNREAD = 3
+
+
+@click.command("detect")
+@click.argument("model", type=PATH)
+@click.argument("inputs", nargs=-1, required=True)
+@click.option(
+    "-o",
+    "--output",
+    multiple=True,
+    default=["-"],
+    help="A .jsonl, .json, .geojson, .csv or .mp4 file; may be repeated.  [default: JSON lines on "
+    "standard output]",
+)
+@terminal.threshold_option
+@terminal.classes_option
+@terminal.second_pass_option
+@click.option("--crops", type=PATH, help="A folder for each object's picture.")
+@click.option("--attention", type=PATH, help="A folder for each frame's attention map.")
+@click.option(
+    "--engine",
+    type=click.Choice(["ray", "inline"]),
+    help="Results are the same.  [default: ray for cameras and long jobs]",
+)
+@click.option("--address", help="Join this Ray cluster.")
+@click.option("--lanes", type=click.IntRange(min=1), help="Copies of the pipeline to run.")
+@click.option(
+    "--tile", type=click.IntRange(min=32), help="The side of a raster's tiles, in pixels."
+)
+def command(model: str, inputs: tuple[str, ...], output: tuple[str, ...], **options: Any) -> None:
+    """Find objects in images, folders, videos, rasters or a camera's stream."""
+    from foveate.deployments.detection import detect
+
+    started = time.monotonic()
+    with frame_bar("Detecting") as progress:
+        tally = detect(model, inputs, output, progress=progress, **options)
+    note(f"{tally.delivered} frames or tiles in {time.monotonic() - started:.1f} s.")
+    if tally.failed:
+        note(f"Error: {tally.failed} more could not be read or processed.")
+        sys.exit(SOME_INPUT_UNREAD)
+
+
+@contextmanager
+def frame_bar(title: str) -> Iterator[Callable[["Tally", int | None], None]]:
+    with terminal.progress_display() as display:
+        task = display.add_task(title, total=None, detail="starting")
+
+        def show(tally: "Tally", expected: int | None) -> None:
+            detail = f"{tally.delivered} frames, {display.tasks[0].speed or 0:.1f} a second"
+            if tally.dropped:
+                detail += f", {tally.dropped} dropped"
+            display.update(task, total=expected, completed=tally.delivered, detail=detail)
+
+        yield show

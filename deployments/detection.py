@@ -1,0 +1,214 @@
+"""`foveate detect` as functions."""
+
+import glob
+import hashlib
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import Any, TypedDict, Unpack
+
+from numpy.typing import NDArray
+
+from foveate.deployments.models import Location, load
+from foveate.deployments.pipeline import (
+    STAGES,
+    EngineName,
+    detection_stream,
+    make_runner,
+    see,
+    usable_cores,
+)
+from foveate.operators.cortex.detector import Detector
+from foveate.operators.cortex.model import Model
+from foveate.operators.detections import Detections
+from foveate.operators.frame import Result
+from foveate.operators.picture import COLOUR_PLANES, Picture
+from foveate.operators.sinks import open_attention, open_crops, open_sink
+from foveate.operators.sinks.outputs import STANDARD_OUTPUT
+from foveate.operators.sinks.spool import hidden_beside
+from foveate.operators.sources import Files, Inputs, open_inputs
+from foveate.operators.sources.formats import is_video
+from foveate.operators.sources.pictures import open_scene
+from foveate.stream import Engine, InputError, Stream, Tally
+from foveate.stream.protocols import State
+
+WORTH_A_LEDGER = 50e6
+WORTH_RAY = 10e9
+"""Pixels. Ray takes seconds to start, which only a job of minutes earns back."""
+MOST_THREADS = 8
+"""Beyond this, the Python between the kernels keeps threads waiting for one another."""
+
+
+class Choices(TypedDict, total=False):
+    threshold: float | None
+    """By default, the model's own."""
+    classes: Sequence[str] | None
+    second_pass: bool
+
+
+class Placement(TypedDict, total=False):
+    engine: EngineName | None
+    """By default, Ray for live sources and long jobs."""
+    address: str | None
+    """A Ray cluster to join."""
+    lanes: int | None
+    tile: int | None
+    """The side, in pixels, of the tiles that large scenes are cut into. Results do not change."""
+
+
+class Options(Choices, Placement, total=False):
+    pass
+
+
+def make_detector(
+    model: Model | Location, choices: Choices, crops: bool = False, attention: bool = False
+) -> Detector:
+    model, threshold, classes = load(model), choices.get("threshold"), choices.get("classes")
+    return Detector(
+        model,
+        model.threshold if threshold is None else threshold,
+        tuple(classes) if classes else None,
+        choices.get("second_pass", True),
+        keep_crops=crops,
+        keep_attention=attention,
+    )
+
+
+def detect_array(model: Model, pixels: NDArray[Any], **choices: Unpack[Choices]) -> Detections:
+    """Find objects in uint8 (height, width) grey or (height, width, bands) pixels, RGB first."""
+    _require_known(choices, Choices)
+    return see(Picture.from_array(pixels), make_detector(model, choices)).detections
+
+
+def results(
+    model: Model | Location, inputs: Location | Sequence[Location], **options: Unpack[Options]
+) -> Iterator[Result]:
+    """Yield what is found in each image, video frame or raster, in order."""
+    _require_known(options, Options)
+    detector = make_detector(model, options)
+    source = open_source(inputs, detector, options.get("tile"))
+    return _engine(source, options).results(detection_stream("detect", source, detector))
+
+
+def detect(
+    model: Model | Location,
+    inputs: Location | Sequence[Location],
+    output: Location | Sequence[Location],
+    *,
+    crops: Location | None = None,
+    attention: Location | None = None,
+    progress: Callable[[Tally, int | None], object] = lambda tally, expected: None,
+    **options: Unpack[Options],
+) -> Tally:
+    """Write what is found to each `output`, in the format of its extension.
+
+    `crops` and `attention` are folders for each object's picture and each frame's heat. `progress`
+    is given the frames so far, and the number expected. The tally says which could not be read.
+    A long job that was killed goes on where it stopped.
+    """
+    _require_known(options, Options)
+    detector = make_detector(model, options, crops is not None, attention is not None)
+    source = open_source(inputs, detector, options.get("tile"))
+    outputs = _listed(output)
+    sinks = [open_sink(path, source, append=source.live) for path in outputs]
+    sinks += [open_crops(Path(crops), source)] if crops is not None else []
+    sinks += [open_attention(Path(attention), source)] if attention is not None else []
+    watch = _SomethingRead(_listed(inputs)[0])
+    stream = detection_stream("detect", source, detector, sinks, [] if source.live else [watch])
+    ledger = _ledger_for(stream, source, outputs, f"{crops} {attention}")
+
+    def report(tallies: dict[str, Tally]) -> None:
+        progress(tallies[stream.name], source.workload.frames if source.workload else None)
+
+    with ExitStack() as tidy, _engine(source, options, ledger) as engine:
+        # Only now is the ledger ours, and not that of the same command run twice at once.
+        if ledger is not None:
+            tidy.callback(_forget, Path(outputs[0]))
+        for sink in sinks:
+            tidy.callback(sink.discard)
+        return engine.run([stream], report)[stream.name]
+
+
+def open_source(
+    inputs: Location | Sequence[Location], detector: Detector, tile: int | None = None
+) -> Inputs:
+    """Open the inputs, refusing at once those that lack bands which the model needs."""
+    source = open_inputs(_listed(inputs), detector.tiling(tile))
+    if isinstance(source, Files) and detector.model.planes not in (1, COLOUR_PLANES):
+        for file in source.files:
+            if file.named or file is source.files[0]:
+                detector.model.require_planes(_planes_in(file.path), str(file.path))
+    return source
+
+
+def _planes_in(path: Path) -> int:
+    return COLOUR_PLANES if is_video(path) else len(open_scene(path).read((0, 0, 1, 1)).planes)
+
+
+def _engine(source: Inputs, placement: Placement, ledger: Path | None = None) -> Engine:
+    workload, address, lanes = source.workload, placement.get("address"), placement.get("lanes")
+    long = source.live or (workload is not None and workload.pixels > WORTH_RAY)
+    name = placement.get("engine") or ("ray" if long or address else "inline")
+    if name not in ("ray", "inline") or (name == "inline" and address):
+        raise InputError(f"the engine is ray, or inline without an address; not {name!r}")
+    if name == "ray":
+        return Engine(STAGES, make_runner(name, address, lanes), ledger=ledger)
+    # The kernels release the GIL. Lanes share out files and tiles, and replicas one video's frames.
+    one_video = not isinstance(source, Files) or all(is_video(file.path) for file in source.files)
+    threads = min(usable_cores(), workload.frames if workload else MOST_THREADS, MOST_THREADS) or 1
+    if one_video and lanes is None:
+        replicas = {STAGES[0].__name__: threads}
+        return Engine(STAGES, make_runner(name), ledger=ledger, replicas=replicas)
+    return Engine(STAGES, make_runner(name, lanes=lanes or threads), ledger=ledger)
+
+
+def _ledger_for(stream: Stream, source: Inputs, outputs: list[str], extras: str) -> Path | None:
+    """A hidden file named after the whole job, so that only the same command takes it up."""
+    short = source.workload is not None and source.workload.pixels < WORTH_A_LEDGER
+    if source.live or short or STANDARD_OUTPUT in outputs or stream.model is None:
+        return None
+    job = repr((source.fingerprint, stream.model.fingerprint, outputs, extras))
+    output = Path(outputs[0])
+    ledger = hidden_beside(output, f".ledger-{hashlib.sha256(job.encode()).hexdigest()[:12]}")
+    if not ledger.exists():
+        _forget(output)
+    return ledger
+
+
+def _forget(output: Path) -> None:
+    for path in output.parent.glob(f"{glob.escape(hidden_beside(output, '.ledger-').name)}*"):
+        path.unlink(missing_ok=True)
+
+
+def _listed(locations: Location | Sequence[Location]) -> list[str]:
+    return list(map(str, [locations] if isinstance(locations, str | PathLike) else locations))
+
+
+def _require_known(given: Mapping[str, object], kind: Any) -> None:
+    if unknown := given.keys() - kind.__optional_keys__:
+        raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
+
+
+@dataclass
+class _SomethingRead:
+    """An `Operator` that keeps a run which could read nothing from replacing an earlier output."""
+
+    name: str
+    seen: bool = False
+
+    def process(self, result: Result) -> list[Result]:
+        self.seen = True
+        return [result]
+
+    def finish(self) -> list[Result]:
+        if not self.seen:
+            raise InputError(f"{self.name}: not one frame could be read")
+        return []
+
+    def save(self) -> State:
+        return self.seen
+
+    def restore(self, state: State) -> None:
+        self.seen = bool(state)

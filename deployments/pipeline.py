@@ -1,0 +1,64 @@
+"""Vision on the engine: the one place where the two meet."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Literal, TypeAlias
+
+from foveate.operators.cortex.detector import Detector
+from foveate.operators.cortex.seams import Seams, merge
+from foveate.operators.cortex.stages import STAGES, perceive
+from foveate.operators.frame import Frame, Place, Result
+from foveate.operators.picture import Picture
+from foveate.operators.sources import Inputs
+from foveate.operators.sources.tiles import cut
+from foveate.stream import InlineRunner, RayRunner, Runner, Stream
+from foveate.stream.protocols import Operator, Sink
+
+__all__ = ["STAGES", "EngineName", "detection_stream", "make_runner", "see", "usable_cores"]
+
+EngineName: TypeAlias = Literal["ray", "inline"]
+
+LIVE_CROP_BUDGET = 64
+
+
+def detection_stream(
+    name: str,
+    source: Inputs,
+    detector: Detector,
+    sinks: Sequence[Sink] = (),
+    operators: Sequence[Operator] = (),
+) -> Stream:
+    """source -> retina -> V1 -> V2 -> classifier -> blobs -> second pass -> seams -> sinks
+
+    Only a live source has a budget of crops: what a file gives never depends on load.
+    """
+    budget = LIVE_CROP_BUDGET if detector.crop_budget is None else detector.crop_budget
+    detector = replace(detector, crop_budget=budget if source.live else None)
+    return Stream(name, source, detector, [Seams(), *operators], sinks)
+
+
+def make_runner(engine: EngineName, address: str | None = None, lanes: int | None = None) -> Runner:
+    if engine == "inline":
+        return InlineRunner(lanes or 1)
+    return RayRunner(address, lanes, initializer=_one_thread)
+
+
+def see(picture: Picture, detector: Detector, source: str = "array") -> Result:
+    """The pipeline without the engine, for one picture in memory."""
+    tiles = (
+        Frame(picture.window(*window), Place(source, picture.size, core, origin=window[:2]))
+        for window, core in cut(picture.size, detector.tiling())
+    )
+    return merge([perceive(tile, detector) for tile in tiles])
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _one_thread() -> None:
+    """Actors are the parallelism. Left alone, OpenCV would take every core in each of them."""
+    import cv2
+
+    cv2.setNumThreads(1)

@@ -1,0 +1,1 @@
+"""`foveate run`: many named streams, from one configuration file."""

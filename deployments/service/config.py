@@ -1,0 +1,143 @@
+"""The configuration file, and the streams that it describes. docs/service.md is its reference."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, ValidationError
+
+from foveate.deployments.detection import make_detector
+from foveate.deployments.pipeline import STAGES, EngineName, detection_stream, make_runner
+from foveate.deployments.service.document import Document
+from foveate.deployments.service.kinds import Place, Settings, Several
+from foveate.deployments.service.sinks import AnySink, AttentionSettings, CropSettings
+from foveate.deployments.service.sources import AnySource
+from foveate.operators.atomic import require_writable
+from foveate.operators.cortex.detector import Detector
+from foveate.operators.sources import Inputs
+from foveate.stream import Engine, InputError, Stream
+
+StreamName = Annotated[str, Field(pattern=r"^\w[\w.-]{0,63}$")]
+MAX_STREAMS = 1000
+
+
+class StreamSettings(Settings):
+    source: AnySource
+    model: Place
+    sinks: Several[AnySink] = Field(min_length=1)
+    threshold: float | None = Field(default=None, ge=0, le=1)
+    classes: Several[str] | None = None
+    second_pass: bool = True
+    crop_budget: NonNegativeInt | None = None
+    read_timeout: PositiveFloat | None = None
+
+
+class EngineSettings(Settings):
+    runner: EngineName = "ray"
+    address: str | None = None
+    lanes: PositiveInt | None = None
+    fuse: list[list[str]] | Literal["all"] | None = None
+    replicas: dict[str, PositiveInt] = Field(default_factory=dict)
+    stage_timeout: PositiveFloat = 60
+
+
+class MetricsSettings(Settings):
+    host: str = "127.0.0.1"
+    port: int = Field(default=9464, ge=0, le=65535)
+
+
+class ServiceSettings(Settings):
+    streams: dict[StreamName, StreamSettings] = Field(min_length=1, max_length=MAX_STREAMS)
+    ledger: Place | None = None
+    engine: EngineSettings = EngineSettings()
+    metrics: MetricsSettings = MetricsSettings()
+
+
+@dataclass(frozen=True)
+class Plan:
+    """One stream's settings, with its model, source and sinks opened but not started."""
+
+    settings: StreamSettings
+    source: Inputs
+    detector: Detector
+    stream: Stream
+
+
+@dataclass(frozen=True)
+class Config:
+    document: Document
+    settings: ServiceSettings
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        document = Document(path)
+        if not isinstance(document.value, dict):
+            raise document.error((), "a configuration is a mapping, with `streams:` in it")
+        try:
+            context = {"folder": path.absolute().parent}
+            return cls(document, ServiceSettings.model_validate(document.value, context=context))
+        except ValidationError as invalid:
+            error = invalid.errors(include_input=False)[0]
+            keys = [key for key in error["loc"] if "[" not in str(key)]
+            keys += [error["ctx"]["key"]] if error["type"] == "key" else []
+            raise document.error(keys, error["msg"].removeprefix("Value error, ")) from None
+
+    @property
+    def ledger(self) -> Path:
+        return self.settings.ledger or self.document.path.with_suffix(".ledger")
+
+    def engine(self, address: str | None = None) -> Engine:
+        settings = self.settings.engine
+        with self._blaming("ledger"):
+            require_writable(self.ledger)
+        with self._blaming("engine"):
+            address = address or settings.address
+            if address and settings.runner != "ray":
+                raise InputError("an address needs `runner: ray`")
+            return Engine(
+                STAGES,
+                make_runner(settings.runner, address, settings.lanes),
+                ledger=self.ledger,
+                fuse=True if settings.fuse == "all" else settings.fuse,
+                replicas=settings.replicas,
+                stage_timeout=settings.stage_timeout,
+            )
+
+    def plans(self) -> dict[str, Plan]:
+        writers: dict[Path, str] = {self.ledger.resolve(): "the ledger"}
+        for name, stream in self.settings.streams.items():
+            for index, sink in enumerate(stream.sinks):
+                if sink.target and (other := writers.get(sink.target.resolve())):
+                    problem = f"{other} already writes to {sink.target}"
+                    raise self.document.error(("streams", name, "sinks", index), problem)
+                writers |= {sink.target.resolve(): name} if sink.target else {}
+        return {name: self._plan(name, each) for name, each in self.settings.streams.items()}
+
+    def _plan(self, name: str, settings: StreamSettings) -> Plan:
+        kinds = set(map(type, settings.sinks))
+        with self._blaming("streams", name, "model"):
+            detector = make_detector(
+                settings.model,
+                {"threshold": settings.threshold, "second_pass": settings.second_pass},
+                crops=CropSettings in kinds,
+                attention=AttentionSettings in kinds,
+            )
+        with self._blaming("streams", name, "classes"):
+            detector = replace(detector, classes=settings.classes, crop_budget=settings.crop_budget)
+        with self._blaming("streams", name, "source"):
+            source = settings.source.open(detector)
+        sinks = []
+        for index, sink in enumerate(settings.sinks):
+            with self._blaming("streams", name, "sinks", index):
+                sinks.append(sink.open(source))
+        stream = detection_stream(name, source, detector, sinks)
+        return Plan(settings, source, detector, replace(stream, read_timeout=settings.read_timeout))
+
+    @contextmanager
+    def _blaming(self, *keys: str | int) -> Iterator[None]:
+        try:
+            yield
+        except (InputError, ValueError) as error:
+            raise self.document.error(keys, error) from None

@@ -1,0 +1,53 @@
+"""The kinds of `source:`. A new kind is a class, and a line in `KINDS`."""
+
+from abc import abstractmethod
+from typing import Annotated
+
+from pydantic import Field, PositiveFloat
+
+from foveate.deployments.detection import open_source
+from foveate.deployments.service.kinds import Place, Settings, Several, one_of
+from foveate.operators.cortex.detector import Detector
+from foveate.operators.sources import Camera, Inputs, Replay
+from foveate.operators.sources.live import is_url
+
+
+class SourceSettings(Settings):
+    @abstractmethod
+    def open(self, detector: Detector) -> Inputs: ...
+
+
+class FileSettings(SourceSettings):
+    files: Several[Place]
+    tile: int | None = Field(default=None, ge=32)
+
+    def open(self, detector: Detector) -> Inputs:
+        return open_source(self.files, detector, self.tile)
+
+
+class CameraSettings(SourceSettings):
+    camera: str = Field(repr=False)
+    timeout: PositiveFloat = 10
+
+    def open(self, detector: Detector) -> Inputs:
+        return Camera(self.camera, self.timeout)
+
+
+class ReplaySettings(SourceSettings):
+    replay: Place
+    loop: bool = True
+    speed: PositiveFloat = 1
+
+    def open(self, detector: Detector) -> Inputs:
+        return Replay(self.replay, self.loop, self.speed)
+
+
+KINDS: dict[str, type[Settings]] = {
+    "files": FileSettings,
+    "camera": CameraSettings,
+    "replay": ReplaySettings,
+}
+
+AnySource = Annotated[
+    SourceSettings, one_of(KINDS, lambda text: "camera" if is_url(text) else "files")
+]

@@ -1,0 +1,5 @@
+"""`python -m foveate`"""
+
+from foveate.deployments.cli import main
+
+main()

@@ -1,0 +1,62 @@
+"""`foveate train` as a function."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from foveate.deployments.models import Location
+from foveate.operators.atomic import require_writable
+from foveate.operators.cortex.model import Model
+from foveate.operators.cortex.modelfile import MODEL_FILE, save_model
+from foveate.operators.labels import read_labels
+from foveate.operators.learning.examplesfile import KeptExamples, examples_path, save_examples
+from foveate.operators.learning.recipe import Recipe, load_recipe
+from foveate.stream.protocols import InputError
+
+
+def train(
+    labels: Location,
+    output: Location | None = None,
+    *,
+    overhead: bool = False,
+    recipe: Recipe | Location = "tuned",
+    images: Location | None = None,
+    size: float | None = None,
+    classes: Sequence[str] | None = None,
+    background: Sequence[Location] = (),
+    seed: int = 0,
+    progress: Callable[[float], object] = lambda share: None,
+) -> Model:
+    """Learn a model from a label file or folder. With `output`, save it and its examples.
+
+    `overhead` says that objects may point any way, as they do from above. `images` is where the
+    pictures are, `size` the side in pixels of objects marked by points, and `background` names
+    pictures that hold no objects. `progress` is told each further share of the work done.
+    """
+    plan = recipe if isinstance(recipe, Recipe) else load_recipe(Path(recipe))
+    marked = read_labels(
+        Path(labels),
+        images=None if images is None else Path(images),
+        size=size,
+        classes=classes,
+        background=list(map(Path, background)),
+    )
+    if output is not None:
+        _require_room(Path(output))
+
+    from foveate.operators.learning.training import fit
+
+    trained = fit(marked, plan, overhead, seed, progress)
+    if output is not None:
+        kept = KeptExamples(trained.model.version.lineage, trained.shrink, trained.examples)
+        save_model(trained.model, Path(output))
+        save_examples(kept, examples_path(Path(output)))
+    return trained.model
+
+
+def _require_room(output: Path) -> None:
+    for path in (output, examples_path(output)):
+        require_writable(path)
+    # A slip of the hand must not put a model in the place of the labels or a picture.
+    occupied = output.exists() and output.stat().st_size > 0
+    if occupied and output.suffix.lower() != ".fov" and not MODEL_FILE.recognises(output):
+        raise InputError(f"{output}: exists, and is not a model; choose another name")
