@@ -1,0 +1,1 @@
+"""Tracks, zones, counting lines and events."""
