@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import foveate
 from foveate.operators.kernels import isa
 from foveate.operators.labels import read_labels
 from foveate.operators.labels.dataset import Labels
@@ -58,3 +59,11 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
         cells = (f"{cell:.3f}" if isinstance(cell, float) else str(cell) for cell in row)
         print(f"| {' | '.join(cells)} |")
     print(flush=True)
+
+
+def shipped_model(task: Task) -> Path:
+    """The default recipe's model for a task, trained once."""
+    path = WORK / f"tuned-{task.name}-0.fov"
+    if not path.exists():
+        foveate.train(task.path("train"), path, overhead=task.overhead)
+    return path
