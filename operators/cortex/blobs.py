@@ -11,10 +11,8 @@ from foveate.operators.detections import Detections, boxes_around, centres, sigm
 from foveate.operators.frame import Attention, Frame
 from foveate.operators.kernels.peaks import find_peaks, unbeaten
 
-LEAST_HEAT = -1.9
+LEAST_EVIDENCE = -1.55
 """A logit, and a low one, because the first pass is there to miss nothing."""
-LEAST_PRIOR = -0.4
-"""How much of a peak's heat an unusual size may take from it before it is dropped."""
 
 
 def suppress(detections: Detections) -> Detections:
@@ -34,13 +32,13 @@ def find_blobs(percept: Percept, model: Model) -> Detections:
 
 def _peaks(band: Band, model: Model) -> Detections:
     heat_map = HeatMap(band.maps[-1], model.first)
-    points = find_peaks(heat_map.hottest_class()[0], LEAST_HEAT)
+    points = find_peaks(heat_map.hottest_class()[0], LEAST_EVIDENCE)
     heat, offsets, extents = heat_map.read(np.zeros(len(points), np.int64), points)
     positions = (points[:, ::-1] + 0.5) * heat_map.spacing + band.corner
     boxes = boxes_around(positions + offsets, extents) * band.step
     classes = heat.argmax(axis=1)
     evidence = heat.max(axis=1) + model.size_prior(boxes, classes)
-    return Detections(boxes, evidence, classes, model.names)[evidence > LEAST_HEAT + LEAST_PRIOR]
+    return Detections(boxes, evidence, classes, model.names)[evidence > LEAST_EVIDENCE]
 
 
 def _answered_for(found: Detections, frame: Frame) -> Detections:

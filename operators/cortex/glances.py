@@ -15,14 +15,14 @@ CENTRAL_POINTS = 4
 """The object that a crop is about peaks within this many points across its middle."""
 WIDEST_STEP = 2.5
 """The most that a crop's pixel spans, in pixels of the coarsest band. It bounds a tile's halo."""
-FURTHER_ZOOMS = ((-1.12, 1.12), (0.9, 0.9))
+FURTHER_ZOOMS = ((-1.12, 1.12),)
 """After the first glance has centred the object, across and down. A negative zoom mirrors."""
 HOPELESS = -1.2
 """A crop whose first glance gives less heat than this gets no other."""
 CROPS_AT_ONCE = 64
 """Few enough for their maps to stay in cache."""
 
-FIRST_PASS_SHARE = 0.35
+FIRST_PASS_SHARE = 0.4
 JUDGE_WEIGHT = 0.1
 FIRST_BOX_SHARE = 0.25
 

@@ -1,4 +1,4 @@
-"""New scenes from few examples: other backgrounds, close neighbours, and stranger ground."""
+"""New scenes from few examples: close neighbours, and stranger ground."""
 
 import numpy as np
 
@@ -9,7 +9,6 @@ from foveate.operators.picture import Bytes
 NEIGHBOUR_DISTANCE = (0.6, 1.1)
 """From an object to its pasted neighbour, in the object's widths or heights."""
 LEAST_DISTANCE = 0.55
-VEIL = (0.1, 0.45)
 
 
 def compose(planes: Bytes, batch: Batch, shares: Augmentation, rng: np.random.Generator) -> None:
@@ -29,14 +28,6 @@ def compose(planes: Bytes, batch: Batch, shares: Augmentation, rng: np.random.Ge
         planes[:, index] = turned ^ np.uint8(rng.choice([0, 255]))
     for index in some(occupied, shares.crowded):
         _add_neighbour(planes[:, index], batch, index, present[index], rng)
-    if len(empty) == 0:
-        return
-    for index in some(occupied, shares.pasted):
-        grown = batch.extents[index, present[index]] * rng.uniform(1.1, 1.5)
-        keep = _cover(batch.centres[index, present[index]], grown, side)
-        _blend(planes[:, index], planes[:, rng.choice(empty)], 1 - keep)
-    for index in some(np.arange(len(trusted)), shares.veiled):
-        _blend(planes[:, index], planes[:, rng.choice(empty)], np.float32(rng.uniform(*VEIL)))
 
 
 def _cover(centres: np.ndarray, extents: np.ndarray, side: int) -> np.ndarray:
@@ -46,10 +37,6 @@ def _cover(centres: np.ndarray, extents: np.ndarray, side: int) -> np.ndarray:
     outwards = (along[:, 0, None, :] + along[:, 1, :, None]).min(axis=0)
     cover: np.ndarray = (1.5 - outwards).clip(0, 1)
     return cover
-
-
-def _blend(crop: Bytes, other: Bytes, share: np.ndarray | np.float32) -> None:
-    crop[:] = crop + share * (other.astype(np.float32) - crop) + 0.5
 
 
 def _add_neighbour(
@@ -69,6 +56,7 @@ def _add_neighbour(
         return
     hidden = _cover(centres[present], extents[present] * 0.75, side)
     share = _cover(centre[None], extent[None] * 0.95, side) * (1 - hidden)
-    _blend(crop, np.roll(crop, shift[::-1], axis=(1, 2)), share)
+    copy = np.roll(crop, shift[::-1], axis=(1, 2)).astype(np.float32)
+    crop[:] = crop + share * (copy - crop) + 0.5
     centres[spare], extents[spare], present[spare] = centre, extent, True
     batch.classes[index, spare] = batch.classes[index, original]

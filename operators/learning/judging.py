@@ -15,18 +15,22 @@ from foveate.operators.detections import Detections, Floats, centres, iou
 from foveate.operators.labels.dataset import Labels
 from foveate.operators.learning.examples import Example
 from foveate.operators.learning.framing import Spots
+from foveate.operators.learning.lessons import Mistakes
 from foveate.operators.scoring import Ranking, evaluate
 
 SURVEYED_PIXELS = 20e6
 """Of the finest band, in one survey, so that many pictures do not slow training."""
 MISTAKES_KEPT = 150
-MISTAKE_OVERLAP = 0.3
+HIT_OVERLAP, MISTAKE_OVERLAP, STRANGER_OVERLAP = 0.5, 0.3, 0.15
+CONVINCING = 0.1
+"""The quantile of the labelled objects' evidence above which a label is taken to be missing."""
+LEAST_CONVINCING = 0.0
 JUDGED_CROPS = 2000
 JUDGE_FREEDOM = 0.4
 """scikit-learn's C."""
 LEAST_HELD_BACK = 10
 """With fewer objects than this, an estimate says more of chance than of the model."""
-USUAL = Calibration(slope=2.5, intercept=0.0)
+USUAL = Calibration(slope=3.0, intercept=0.0)
 USUAL_WEIGHT = 40.0
 """How many held-back detections it takes to outweigh what is usual for the recipe."""
 
@@ -57,12 +61,21 @@ def survey(model: Model, examples: list[Example], rng: np.random.Generator) -> l
     return sightings
 
 
-def worst_mistakes(sightings: list[Sighting]) -> Spots:
-    wrong = [each.candidates[each.overlaps < MISTAKE_OVERLAP] for each in sightings]
-    owners = np.repeat([each.example for each in sightings], list(map(len, wrong)))
-    found = Detections.join(wrong)
-    worst = np.argsort(-found.scores, kind="stable")[:MISTAKES_KEPT]
-    return Spots(owners[worst], found.boxes[worst])
+def worst_mistakes(sightings: list[Sighting]) -> Mistakes:
+    """The strongest candidates that no label accounts for.
+
+    One that is as convincing as the labelled objects more likely shows a missing label. Teaching it
+    as background, and over and over, would teach the model to miss its like.
+    """
+    found = Detections.join([each.candidates for each in sightings])
+    overlaps = np.concatenate([each.overlaps for each in sightings])
+    owners = np.concatenate([np.full(len(each.overlaps), each.example) for each in sightings])
+    hits = found.scores[overlaps >= HIT_OVERLAP]
+    convincing = max(np.quantile(hits, CONVINCING), LEAST_CONVINCING) if len(hits) else np.inf
+    unlabelled = (overlaps < STRANGER_OVERLAP) & (found.scores > convincing)
+    wrong = np.flatnonzero((overlaps < MISTAKE_OVERLAP) & ~unlabelled)
+    worst = wrong[np.argsort(-found.scores[wrong], kind="stable")[:MISTAKES_KEPT]]
+    return Mistakes(*(Spots(owners[rows], found.boxes[rows]) for rows in (worst, unlabelled)))
 
 
 def fit_judge(model: Model, examples: list[Example], sightings: list[Sighting]) -> Linear:
@@ -74,7 +87,7 @@ def fit_judge(model: Model, examples: list[Example], sightings: list[Sighting]) 
         if len(boxes):
             seen = scrutinise(example.pyramid, boxes, model)
             features.append(seen.c2)
-            right.append(_best_overlaps(seen.boxes, example) >= 0.5)
+            right.append(_best_overlaps(seen.boxes, example) >= HIT_OVERLAP)
     answers = np.concatenate(right)
     if len(np.unique(answers)) < 2:
         return model.second.judge

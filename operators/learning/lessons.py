@@ -1,14 +1,14 @@
 """Batches of training crops: objects, the detector's own mistakes, and plain background."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, replace
-from typing import Self
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
 
 import cv2
 import numpy as np
 
 from foveate.operators.cortex.pyramid import level_for
-from foveate.operators.detections import boxes_around, centres, extents
+from foveate.operators.detections import Floats, boxes_around, centres, extents
 from foveate.operators.kernels.retina import equalise
 from foveate.operators.learning import collage, lighting
 from foveate.operators.learning.examples import PYRAMID_DEPTH, Example
@@ -26,17 +26,44 @@ ASKEW_TRUST = 0.3
 CROPS_AT_ONCE = 512
 
 
+class Mistakes(NamedTuple):
+    false_alarms: Spots
+    unlabelled: Spots
+    """Likely objects that have no label. They are taught neither way."""
+
+
+_NOWHERE = Spots(np.empty(0, int), np.empty((0, 4)))
+_NO_MISTAKES = Mistakes(_NOWHERE, _NOWHERE)
+
+
+def in_any(points: Floats, boxes: Floats) -> np.ndarray:
+    x, y = points[..., 0], points[..., 1]
+    inside = np.zeros(x.shape, bool)
+    for x0, y0, x1, y1 in boxes:
+        inside |= (x >= x0) & (x <= x1) & (y >= y0) & (y <= y1)
+    return inside
+
+
 @dataclass(frozen=True)
 class Syllabus:
     """What may be taught in one round of training."""
 
     examples: list[Example]
     planes: int
-    mistakes: Spots = field(default_factory=lambda: Spots(np.empty(0, int), np.empty((0, 4))))
+    mistakes: Mistakes = _NO_MISTAKES
 
-    def with_mistakes(self, more: Spots) -> Self:
-        owners = np.concatenate([self.mistakes.examples, more.examples])
-        return replace(self, mistakes=Spots(owners, np.vstack([self.mistakes.boxes, more.boxes])))
+    def with_mistakes(self, latest: Mistakes) -> Self:
+        """False alarms add up from round to round. Doubts about the labels are formed afresh."""
+        old, new = self.mistakes.false_alarms, latest.false_alarms
+        both = Spots(np.r_[old.examples, new.examples], np.r_[old.boxes, new.boxes])
+        return replace(self, mistakes=Mistakes(both, latest.unlabelled))
+
+    def speaks_for(self, owner: int, points: Floats) -> np.ndarray:
+        """Which (x, y) of an example may be taught as its labels have them."""
+        example, doubts = self.examples[owner], self.mistakes.unlabelled
+        doubted = in_any(points, doubts.boxes[doubts.examples == owner])
+        taught: np.ndarray = example.is_known(points) & ~example.is_held(points) & ~doubted
+        return taught
 
     def with_nothing_held_back(self) -> Self:
         return replace(self, examples=[replace(each, held_from=np.inf) for each in self.examples])
@@ -79,7 +106,7 @@ class Lessons:
         return batch._replace(crops=equalise(planes))
 
     def _choose(self, syllabus: Syllabus, count: int) -> Spots:
-        rng, mistakes = self.rng, syllabus.mistakes
+        rng, mistakes = self.rng, syllabus.mistakes.false_alarms
         objects, classes = syllabus.objects()
         # Rare classes are shown more often than their numbers alone would have it.
         odds = np.bincount(classes)[classes] ** -0.5
@@ -134,7 +161,7 @@ class Lessons:
             example, rows = syllabus.examples[owner], np.flatnonzero(views.examples == owner)
             matrices, middles = views.matrices[rows], views.centres[rows, None]
             beneath = grid @ np.linalg.inv(matrices).mT + middles
-            known[rows] = example.is_known(beneath) & ~example.is_held(beneath)
+            known[rows] = syllabus.speaks_for(owner, beneath)
 
             offsets = (centres(example.labels.boxes) - middles) @ matrices.mT
             distances = np.abs(offsets).max(axis=2)

@@ -13,6 +13,8 @@ from foveate.stream.protocols import InputError
 
 Share = Annotated[float, Field(ge=0, le=1)]
 
+MOST_CLASSES_PAID_FOR = 20
+
 
 class _Strict(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
@@ -43,6 +45,7 @@ class HierarchyPlan(_Strict):
     crop: int = Field(gt=0, le=512)
     batch: int = Field(gt=1, le=512)
     steps: int = Field(gt=0)
+    """For one class."""
     optimiser: Literal["muon", "adam"] = "muon"
     rate: float = Field(default=0.05, gt=0)
 
@@ -63,15 +66,13 @@ class Augmentation(_Strict):
     turned: Share = 0.4
     """The share of overhead crops turned by any angle; the rest go by quarter turns."""
     recoloured: Share = 0.3
-    pasted: Share = 0.0
-    """The share of object crops that get another crop's background."""
+    """The share of crops whose hues are turned."""
     crowded: Share = 0.4
     """The share of object crops in which an object gets a close neighbour."""
     estranged: Share = 0.25
     """The share of background crops that are inverted or turned, to pass for other places."""
-    veiled: Share = 0.0
-    """The share of crops that another crop's background shines through."""
     background_zoom: float = Field(default=3, ge=1)
+    """Backgrounds are seen from up to this many times as far as objects are."""
     mistakes: Share = 0.25
     """The share of crops that show the detector's own false alarms."""
 
@@ -85,8 +86,19 @@ class Recipe(_Strict):
     first: HierarchyPlan
     second: HierarchyPlan
     crop_object_size: float = Field(default=26, gt=0)
+    """The side of an object in the second pass's crop."""
     squaring: Share = 0.7
+    """How far that crop stretches an object towards a square."""
     augmentation: Augmentation = Augmentation()
+
+    def for_classes(self, count: int) -> Self:
+        """With more steps for more classes, though fewer than in proportion: they share layers."""
+        more = min(count, MOST_CLASSES_PAID_FOR) ** 0.4
+        plans = {
+            name: plan.model_copy(update={"steps": round(plan.steps * more)})
+            for name, plan in (("first", self.first), ("second", self.second))
+        }
+        return self.model_copy(update=plans)
 
 
 def load_recipe(name: str | Path) -> Recipe:

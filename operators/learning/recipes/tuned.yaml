@@ -6,10 +6,9 @@ first:
     - {cells: 64, size: 3, pool: 2, response: normalised, start: hebbian}
     - {cells: 64, size: 3}
     - {cells: 64, size: 3}
-    - {cells: 64, size: 3}
   crop: 72
   batch: 16
-  steps: 2400
+  steps: 3400
 second:
   layers:
     - {cells: 32, size: 4, stride: 2, response: normalised, start: hebbian}
@@ -19,4 +18,5 @@ second:
     - {cells: 96, size: 3}
   crop: 48
   batch: 16
-  steps: 2400
+  steps: 3800
+  rate: 0.04
