@@ -1,0 +1,31 @@
+# Put the model in ./data, the camera's address in foveate.yaml, then:
+#   CAMERA_PASSWORD=... docker compose up
+services:
+  foveate:
+    build:
+      context: ../..
+      dockerfile: deployments/docker/Dockerfile
+    init: true
+    restart: unless-stopped
+    stop_grace_period: 45s
+    shm_size: 1gb
+    environment:
+      CAMERA_PASSWORD: ${CAMERA_PASSWORD:?set the camera's password}
+    volumes:
+      - ./foveate.yaml:/etc/foveate/foveate.yaml:ro
+      - ./data:/data
+    healthcheck:
+      test: [CMD, wget, -qO-, "http://127.0.0.1:9464/healthz"]
+      start_period: 60s
+
+  prometheus:
+    image: prom/prometheus:v3.5.0
+    restart: unless-stopped
+    ports:
+      - 127.0.0.1:9090:9090
+    volumes:
+      - ./prometheus.yml:/etc/prometheus/prometheus.yml:ro
+      - prometheus:/prometheus
+
+volumes:
+  prometheus:
