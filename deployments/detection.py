@@ -20,17 +20,21 @@ from foveate.deployments.pipeline import (
     see,
     usable_cores,
 )
+from foveate.deployments.scenes import Bands, viewing_for
 from foveate.operators.cortex.detector import Detector
 from foveate.operators.cortex.model import Model
 from foveate.operators.detections import Detections
 from foveate.operators.frame import Result
+from foveate.operators.imagery import Viewing
 from foveate.operators.picture import COLOUR_PLANES, Picture
 from foveate.operators.sinks import open_attention, open_crops, open_sink
 from foveate.operators.sinks.outputs import STANDARD_OUTPUT
 from foveate.operators.sinks.spool import hidden_beside
 from foveate.operators.sources import Files, Inputs, open_inputs
 from foveate.operators.sources.formats import is_video
-from foveate.operators.sources.pictures import open_scene
+from foveate.operators.sources.listing import File
+from foveate.operators.sources.live import is_url, redact
+from foveate.operators.sources.tiles import OpenScene
 from foveate.stream import Engine, InputError, Stream, Tally
 from foveate.stream.protocols import State
 
@@ -59,7 +63,12 @@ class Placement(TypedDict, total=False):
 
 
 class Options(Choices, Placement, total=False):
-    pass
+    bands: Bands | None
+    """A raster's bands in the model's order. By default they are matched by name."""
+    aoi: Location | None
+    """Polygons outside which nothing is looked for."""
+    mask: Location | None
+    """Clouds: polygons, or a raster that is not zero there. `{stem}` is each scene's name."""
 
 
 def make_detector(
@@ -88,7 +97,7 @@ def results(
     """Yield what is found in each image, video frame or raster, in order."""
     _require_known(options, Options)
     detector = make_detector(model, options)
-    source = open_source(inputs, detector, options.get("tile"))
+    source = open_source(inputs, detector, options)
     return _engine(source, options).results(detection_stream("detect", source, detector))
 
 
@@ -106,16 +115,16 @@ def detect(
 
     `crops` and `attention` are folders for each object's picture and each frame's heat. `progress`
     is given the frames so far, and the number expected. The tally says which could not be read.
-    A long job that was killed goes on where it stopped.
+    A long job that was killed, or failed to read or write, goes on where it stopped.
     """
     _require_known(options, Options)
     detector = make_detector(model, options, crops is not None, attention is not None)
-    source = open_source(inputs, detector, options.get("tile"))
+    source = open_source(inputs, detector, options)
     outputs = _listed(output)
     sinks = [open_sink(path, source, append=source.live) for path in outputs]
     sinks += [open_crops(Path(crops), source)] if crops is not None else []
     sinks += [open_attention(Path(attention), source)] if attention is not None else []
-    watch = _SomethingRead(_listed(inputs)[0])
+    watch = _SomethingRead(redact(first) if is_url(first := _listed(inputs)[0]) else first)
     stream = detection_stream("detect", source, detector, sinks, [] if source.live else [watch])
     ledger = _ledger_for(stream, source, outputs, f"{crops} {attention}")
 
@@ -128,23 +137,32 @@ def detect(
             tidy.callback(_forget, Path(outputs[0]))
         for sink in sinks:
             tidy.callback(sink.discard)
-        return engine.run([stream], report)[stream.name]
+        try:
+            return engine.run([stream], report)[stream.name]
+        except InputError as error:
+            if ledger is not None and watch.seen and "cannot resume" not in str(error):
+                tidy.pop_all()  # A link may be renewed or a lock lifted, and the job then goes on.
+            raise
 
 
 def open_source(
-    inputs: Location | Sequence[Location], detector: Detector, tile: int | None = None
+    inputs: Location | Sequence[Location], detector: Detector, options: Options
 ) -> Inputs:
-    """Open the inputs, refusing at once those that lack bands which the model needs."""
-    source = open_inputs(_listed(inputs), detector.tiling(tile))
-    if isinstance(source, Files) and detector.model.planes not in (1, COLOUR_PLANES):
+    """Open the inputs, refusing at once those that do not suit the model."""
+    model = detector.model
+    viewing = viewing_for(model, options.get("bands"), options.get("aoi"), options.get("mask"))
+    source = open_inputs(_listed(inputs), detector.tiling(options.get("tile")), viewing)
+    if isinstance(source, Files):
         for file in source.files:
-            if file.named or file is source.files[0]:
-                detector.model.require_planes(_planes_in(file.path), str(file.path))
+            if file.named or (file is source.files[0] and model.planes not in (1, COLOUR_PLANES)):
+                model.require_planes(_planes_in(file, viewing), file.name)
     return source
 
 
-def _planes_in(path: Path) -> int:
-    return COLOUR_PLANES if is_video(path) else len(open_scene(path).read((0, 0, 1, 1)).planes)
+def _planes_in(file: File, viewing: Viewing) -> int:
+    if is_video(file.path):
+        return COLOUR_PLANES
+    return OpenScene(file, viewing).view.scene.planes
 
 
 def _engine(source: Inputs, placement: Placement, ledger: Path | None = None) -> Engine:

@@ -10,11 +10,13 @@ from typing import Any, Unpack
 from foveate.deployments.detection import Choices, make_detector
 from foveate.deployments.models import Location
 from foveate.deployments.pipeline import see, usable_cores
+from foveate.deployments.scenes import Bands, viewing_for
 from foveate.operators import scoring
 from foveate.operators.atomic import require_writable
 from foveate.operators.cortex.detector import Detector
 from foveate.operators.cortex.model import Model
 from foveate.operators.detections import Detections
+from foveate.operators.imagery import Length
 from foveate.operators.labels import read_labels
 from foveate.operators.labels.dataset import Labels
 from foveate.operators.labels.pixels import pictures_of
@@ -31,7 +33,11 @@ def evaluate(
     labels: Location,
     *,
     images: Location | None = None,
-    size: float | None = None,
+    size: float | str | None = None,
+    bands: Bands | None = None,
+    aoi: Location | None = None,
+    label_field: str | None = None,
+    within: float | str | None = None,
     report: Location | None = None,
     progress: Callable[[float], object] = lambda share: None,
     **choices: Unpack[Choices],
@@ -39,16 +45,25 @@ def evaluate(
     """Score a model on labelled pictures, over all and for each class.
 
     AP counts detections of every score; precision, recall and F1 those that pass the threshold.
-    `report` is an HTML file to write, with curves and pictures of the mistakes.
+    `report` is an HTML file to write, with curves and pictures of the mistakes. `within` (10 or
+    "6m") matches by the distance between centres. Points with no `size` get that of the model's
+    objects, and are by default matched within it. The other arguments are those of `train`.
     """
     detector = make_detector(model, choices)
+    usual, resolution = detector.model.object_size, detector.model.imagery.resolution
+    own_size = f"{usual * resolution}m" if resolution else usual
+    reach = None if within is None else Length.parse(within)
     marked = read_labels(
         Path(labels),
         images=None if images is None else Path(images),
-        size=size,
+        size=own_size if size is None else size,
         classes=detector.classes,
         split="test",
+        label_field=label_field,
+        viewing=viewing_for(detector.model, bands, aoi),
     )
+    if marked.points and size is None:
+        reach = reach or Length.parse(own_size)
     marked = _in_the_models_words(marked, detector.model)
     if report is not None:
         if Path(report).suffix.lower() not in (".html", ".htm"):
@@ -59,8 +74,11 @@ def evaluate(
         from foveate.deployments.report import write_report
 
         prototypes = detector.model.prototype_pictures()
-        write_report(Path(report), marked, found, detector.threshold, prototypes)
-    return summarise(scoring.evaluate(marked, found), detector.threshold)
+        write_report(Path(report), marked, found, detector.threshold, prototypes, reach)
+    figures = summarise(scoring.evaluate(marked, found, reach), detector.threshold)
+    if reach is not None:
+        figures["within"] = f"{reach.amount:.3g} {'m' if reach.on_the_ground else 'px'}"
+    return figures | ({"ground": marked.ground} if marked.ground else {})
 
 
 def detect_labelled(
@@ -92,6 +110,8 @@ def summarise(evaluation: scoring.Evaluation, threshold: float) -> dict[str, Any
             "precision": point.precision,
             "recall": point.recall,
             "f1": point.f1,
+            "count": point.hits + point.false_alarms,
+            "count_bias": point.count_bias,
             "best_f1": best.f1,
             "best_threshold": best.threshold,
         }

@@ -3,7 +3,7 @@
 import heapq
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import cv2
@@ -11,10 +11,11 @@ import numpy as np
 from PIL import ImageColor
 
 from foveate.operators.detections import Floats, centres, extents, sizes
+from foveate.operators.labels.pixels import Still
 from foveate.operators.picture import Bytes
 from foveate.operators.scoring import Evaluation, Matches
 from foveate.operators.sources.formats import is_video
-from foveate.operators.sources.pictures import open_scene, read_frames
+from foveate.operators.sources.pictures import read_frames
 from foveate.operators.sources.scene import Window
 
 SHOWN = 18
@@ -102,10 +103,11 @@ def _views(path: Path, mistakes: list[Mistake]) -> Iterator[tuple[Window, Bytes]
             window = _window(mistake.box, frame.size)
             yield window, frame.to_rgb(window)
     else:
-        scene = open_scene(path)
+        first = Still.of(mistakes[0].matches.image)
         for mistake in mistakes:
-            window = _window(mistake.box, scene.size)
-            yield window, scene.read(window).to_rgb()
+            still = replace(first, window=mistake.matches.image.window or first.window)
+            window = _window(mistake.box, still.size)
+            yield window, still.read(window).to_rgb()
 
 
 def _window(box: Floats, size: tuple[int, int]) -> Window:

@@ -54,6 +54,11 @@ def _model(model: Model) -> dict[str, Any]:
             second.hierarchy.operations * second.fovea.crop**2
         ),
     }
+    if model.imagery.resolution:
+        facts["metres a pixel"] = round(model.imagery.resolution, 4)
+    if model.imagery.bands:
+        facts["band names"] = [name or "?" for name in model.imagery.bands]
+        facts["values"] = [f"{low:g} to {high:g}" for low, high in model.imagery.ranges] or "8 bits"
     if estimate := model.estimate:
         facts["held-back objects"] = estimate.objects
         facts["estimated precision"] = round(estimate.precision, 2)

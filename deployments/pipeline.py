@@ -10,7 +10,8 @@ from foveate.operators.cortex.seams import Seams, merge
 from foveate.operators.cortex.stages import STAGES, perceive
 from foveate.operators.frame import Frame, Place, Result
 from foveate.operators.picture import Picture
-from foveate.operators.sources import Inputs
+from foveate.operators.sources import Feed, Inputs
+from foveate.operators.sources.journal import Bookkeeper
 from foveate.operators.sources.tiles import cut
 from foveate.stream import InlineRunner, RayRunner, Runner, Stream
 from foveate.stream.protocols import Operator, Sink
@@ -20,6 +21,8 @@ __all__ = ["STAGES", "EngineName", "detection_stream", "make_runner", "see", "us
 EngineName: TypeAlias = Literal["ray", "inline"]
 
 LIVE_CROP_BUDGET = 64
+BOX_REACH = 2
+"""In halos: the second pass may move a box, and make it larger than what it saw."""
 
 
 def detection_stream(
@@ -31,11 +34,15 @@ def detection_stream(
 ) -> Stream:
     """source -> retina -> V1 -> V2 -> classifier -> blobs -> second pass -> seams -> sinks
 
-    Only a live source has a budget of crops: what a file gives never depends on load.
+    Only a live source has a budget of crops: what a file gives never depends on load. Sinks get
+    a large scene in pieces; with none, results are whole scenes.
     """
     budget = LIVE_CROP_BUDGET if detector.crop_budget is None else detector.crop_budget
     detector = replace(detector, crop_budget=budget if source.live else None)
-    return Stream(name, source, detector, [Seams(), *operators], sinks)
+    seams = Seams(BOX_REACH * detector.tiling().halo if sinks else None)
+    if isinstance(source, Feed):
+        sinks = [*sinks, Bookkeeper(source.journal)]
+    return Stream(name, source, detector, [seams, *operators], sinks)
 
 
 def make_runner(engine: EngineName, address: str | None = None, lanes: int | None = None) -> Runner:

@@ -16,6 +16,7 @@ from matplotlib.figure import Figure
 from foveate.deployments import mistakes
 from foveate.operators.atomic import write_whole
 from foveate.operators.detections import Detections, Floats
+from foveate.operators.imagery import Length
 from foveate.operators.labels.dataset import Labels
 from foveate.operators.picture import Bytes
 from foveate.operators.scoring import Evaluation, Ranking, evaluate
@@ -30,13 +31,14 @@ def write_report(
     detections_per_image: Sequence[Detections],
     threshold: float,
     prototypes: Bytes,
+    within: Length | None = None,
 ) -> None:
     """Write the page at `path`, whole or not at all.
 
     The curves need detections down to low scores, not only those that pass `threshold`.
-    `prototypes` is (cells, height, width, 3), RGB.
+    `prototypes` is (cells, height, width, 3), RGB. `within` matches by distance.
     """
-    evaluation = evaluate(labels, detections_per_image)
+    evaluation = evaluate(labels, detections_per_image, within)
     colours = dict(zip(evaluation.classes, cycle(PALETTE)))
     precision_recall, roc = _curves(evaluation, colours, threshold)
     environment = Environment(autoescape=True, undefined=StrictUndefined)

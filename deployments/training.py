@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from foveate.deployments.models import Location
+from foveate.deployments.scenes import Bands, viewing_for
 from foveate.operators.atomic import require_writable
 from foveate.operators.cortex.model import Model
 from foveate.operators.cortex.modelfile import MODEL_FILE, save_model
@@ -20,17 +21,23 @@ def train(
     overhead: bool = False,
     recipe: Recipe | Location = "tuned",
     images: Location | None = None,
-    size: float | None = None,
+    size: float | str | None = None,
     classes: Sequence[str] | None = None,
     background: Sequence[Location] = (),
+    bands: Bands | None = None,
+    aoi: Location | None = None,
+    label_field: str | None = None,
     seed: int = 0,
+    note: Callable[[str], object] = lambda text: None,
     progress: Callable[[float], object] = lambda share: None,
 ) -> Model:
     """Learn a model from a label file or folder. With `output`, save it and its examples.
 
     `overhead` says that objects may point any way, as they do from above. `images` is where the
-    pictures are, `size` the side in pixels of objects marked by points, and `background` names
-    pictures that hold no objects. `progress` is told each further share of the work done.
+    pictures are, `size` the side of objects marked by points (20 or "8m"), and `background` names
+    pictures that hold no objects. `bands` chooses a raster's, `aoi` outlines the ground that was
+    fully labelled, and `label_field` holds a map layer's classes. `note` is told which ground is
+    used, and `progress` each further share of the work done.
     """
     plan = recipe if isinstance(recipe, Recipe) else load_recipe(Path(recipe))
     marked = read_labels(
@@ -39,7 +46,11 @@ def train(
         size=size,
         classes=classes,
         background=list(map(Path, background)),
+        label_field=label_field,
+        viewing=viewing_for(None, bands, aoi),
     )
+    if marked.ground:
+        note(f"Taken as fully labelled: {marked.ground}.")
     if output is not None:
         _require_room(Path(output))
 

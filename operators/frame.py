@@ -3,6 +3,9 @@
 from dataclasses import dataclass
 from typing import Self
 
+import numpy as np
+from numpy.typing import NDArray
+
 from foveate.operators.detections import Detections
 from foveate.operators.picture import Bytes, Picture
 
@@ -13,6 +16,8 @@ class Georeference:
 
     transform: tuple[float, float, float, float, float, float]
     crs: str
+    control_points: tuple[tuple[float, float, float, float], ...] = ()
+    """(column, row, x, y) of each, if no affine map fits them. `transform` is then the nearest."""
 
 
 @dataclass(frozen=True)
@@ -33,6 +38,13 @@ class Place:
     image_id: int | str | None = None
     """The id that a COCO file gave this image."""
     georeference: Georeference | None = None
+    """Of the file's own pixels."""
+    scale: tuple[float, float] = (1.0, 1.0)
+    """The file's pixels to one of these, in a tile that was brought to the model's resolution."""
+    acquired: str | None = None
+    """When a scene was taken, in ISO 8601 and UTC."""
+    issue: int = 0
+    """Which of a feed's scenes this is. One that is reissued or tried again gets a new number."""
 
     @classmethod
     def whole(cls, source: str, size: tuple[int, int]) -> Self:
@@ -48,6 +60,12 @@ class Place:
 class Frame:
     picture: Picture
     place: Place
+    wanted: NDArray[np.bool_] | None = None
+    """(height, width): false outside the area of interest and under clouds."""
+    blank: bool = False
+    """Whether this stands in for a tile with nothing to look at. Its picture means nothing."""
+    failure: str | None = None
+    """Why it is blank, if it could not be read."""
 
 
 @dataclass(frozen=True)
@@ -70,11 +88,16 @@ class Attention:
     cell: float
     origin: tuple[int, int] = (0, 0)
     """(column, row) of `heat[0, 0]` in the whole scene's map."""
+    aspect: float = 1.0
+    """A value's height in pixels, over its width."""
 
 
 @dataclass(frozen=True)
 class Result:
-    """What was found in one frame, in the pixels of its scene."""
+    """What was found in one frame, in the pixels of its scene.
+
+    A large scene reaches the sinks in pieces, from the one that `opens` it to the one that `closes`.
+    """
 
     place: Place
     detections: Detections
@@ -83,3 +106,11 @@ class Result:
     unverified: int = 0
     """Attention crops over a live stream's budget, which kept their first-pass score."""
     attention: Attention | None = None
+    opens: bool = True
+    closes: bool = True
+    earlier: int = 0
+    """Objects in the scene's earlier pieces."""
+    observed: bytes | None = None
+    """The pixels that were looked at, as WKB, on the closing piece of a scene on the map."""
+    failure: str | None = None
+    """Why some of the scene was not."""

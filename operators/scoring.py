@@ -7,7 +7,16 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from foveate.operators.detections import Detections, Floats, centres, extents, intersection, iou
+from foveate.operators.detections import (
+    Detections,
+    Floats,
+    boxes_around,
+    centres,
+    extents,
+    intersection,
+    iou,
+)
+from foveate.operators.imagery import Length
 from foveate.operators.labels.dataset import LabelledImage, Labels
 
 Indices: TypeAlias = NDArray[np.int64]
@@ -37,6 +46,12 @@ class OperatingPoint:
     @property
     def recall(self) -> float:
         return self.hits / max(self.hits + self.misses, 1)
+
+    @property
+    def count_bias(self) -> float | None:
+        """By what share the detections outnumber the objects."""
+        objects = self.hits + self.misses
+        return (self.false_alarms - self.misses) / objects if objects else None
 
     @property
     def f1(self) -> float:
@@ -148,10 +163,12 @@ class Evaluation:
         return _mean([ranking.ap50_95 for ranking in self.classes.values()])
 
 
-def evaluate(labels: Labels, detections: Sequence[Detections]) -> Evaluation:
+def evaluate(
+    labels: Labels, detections: Sequence[Detections], within: Length | None = None
+) -> Evaluation:
     """Score one `Detections` for each of `labels.images`. Classes are matched by name."""
     matches = tuple(
-        match(image, labels.names, found)
+        match(image, labels.names, found, within and within.in_pixels(image.resolution, image.path))
         for image, found in zip(labels.images, detections, strict=True)
     )
     scores = np.concatenate([found.scores for found in detections])
@@ -170,17 +187,19 @@ def evaluate(labels: Labels, detections: Sequence[Detections]) -> Evaluation:
     return Evaluation(matches, classes, ranking(order, len(objects)))
 
 
-def match(image: LabelledImage, names: Sequence[str], detections: Detections) -> Matches:
+def match(
+    image: LabelledImage, names: Sequence[str], detections: Detections, within: float | None = None
+) -> Matches:
     """Let each detection, best first, take the free box of its class that it overlaps most.
 
-    `names` are those of `image.classes`.
+    `names` are those of `image.classes`. With `within`, it takes the nearest whose centre is at most
+    so many pixels from its own, at every level.
     """
     same_name = [names.index(name) if name in names else UNMATCHED for name in detections.names]
     classes = np.array(same_name, np.int64)[detections.classes]
     scores = detections.scores.tolist()
     claims: list[tuple[int, int, float]] = []
-    for rows, boxes in _touching(detections.boxes, image.boxes):
-        overlaps = iou(detections.boxes[rows], image.boxes[boxes])
+    for rows, boxes, overlaps in _agreements(detections.boxes, image.boxes, within):
         close = (overlaps >= OVERLAPS[0]) & (classes[rows] == image.classes[boxes])
         claims += zip(*(column[close].tolist() for column in (rows, boxes, overlaps)), strict=True)
     # Of two boxes that overlap equally, COCO takes the later.
@@ -195,6 +214,20 @@ def match(image: LabelledImage, names: Sequence[str], detections: Detections) ->
                 taken.add(box)
     excused = _share_ignored(image, detections) >= OVERLAPS[:, None]
     return Matches(image, detections, partners, excused | _unknown(image, detections.boxes))
+
+
+def _agreements(
+    first: Floats, second: Floats, within: float | None
+) -> Iterator[tuple[Indices, Indices, Floats]]:
+    """Pairs of rows, and their IoU; or, by distance, 1 to 2 for those in reach and else 0."""
+    if within is None:
+        for rows, others in _touching(first, second):
+            yield rows, others, iou(first[rows], second[others])
+        return
+    here, there, reach = centres(first), centres(second), np.full(2, within + 1)
+    for rows, others in _touching(boxes_around(here, reach), boxes_around(there, reach)):
+        distances = np.hypot(*(here[rows] - there[others]).T)
+        yield rows, others, np.where(distances <= within, 2 - distances / within, 0)
 
 
 def _share_ignored(image: LabelledImage, detections: Detections) -> Floats:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from foveate.deployments.commands import terminal
+from foveate.deployments.commands import maps, terminal
 from foveate.deployments.commands.terminal import PATH, note
 
 if TYPE_CHECKING:
@@ -23,11 +23,14 @@ SOME_INPUT_UNREAD = 3
     "--output",
     multiple=True,
     default=["-"],
-    help="A .jsonl, .json, .geojson, .csv or .mp4 file; may be repeated.  [default: JSON lines on "
-    "standard output]",
+    help="A .jsonl, .json, .geojson, .gpkg, .csv or .mp4 file; may be repeated.  [default: JSON "
+    "lines on standard output]",
 )
 @terminal.threshold_option
 @terminal.classes_option
+@maps.bands_option
+@maps.area_option
+@maps.mask_option
 @terminal.second_pass_option
 @click.option("--crops", type=PATH, help="A folder for each object's picture.")
 @click.option("--attention", type=PATH, help="A folder for each frame's attention map.")

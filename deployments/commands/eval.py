@@ -3,7 +3,7 @@ from typing import Any
 
 import click
 
-from foveate.deployments.commands import terminal
+from foveate.deployments.commands import maps, terminal
 from foveate.deployments.commands.terminal import PATH
 
 _COLUMNS = {
@@ -12,6 +12,7 @@ _COLUMNS = {
     "precision": "precision",
     "recall": "recall",
     "f1": "F1",
+    "count_bias": "count bias",
 }
 
 
@@ -21,6 +22,10 @@ _COLUMNS = {
 @terminal.images_option
 @terminal.size_option
 @terminal.classes_option
+@maps.label_field_option
+@maps.labelled_area_option
+@maps.bands_option
+@maps.within_option
 @terminal.threshold_option
 @terminal.second_pass_option
 @click.option("--report", type=PATH, help="An HTML file with curves and the worst mistakes.")
@@ -45,3 +50,7 @@ def command(model: Path, labels: Path, as_json: bool, **options: Any) -> None:
         f"{figures['images']} images, at threshold {figures['threshold']}. The best F1 is "
         f"{figures['best_f1']:.3f}, at {figures['best_threshold']:.2f}."
     )
+    if "within" in figures:
+        click.echo(f"Matched by distance, within {figures['within']}.")
+    if "ground" in figures:
+        click.echo(f"Taken as fully labelled: {figures['ground']}.")

@@ -29,18 +29,11 @@ def _split_names(_context: object, _option: object, given: tuple[str, ...]) -> l
     return [name.strip() for text in given for name in text.split(",") if name.strip()] or None
 
 
-def _pixels(_context: object, _option: object, text: str | None) -> float | None:
-    try:
-        return None if text is None else float(text.lower().removesuffix("px"))
-    except ValueError:
-        raise click.BadParameter(f"{text!r} is not a size in pixels, such as 20px") from None
-
-
 classes_option = click.option(
     "--classes", multiple=True, metavar="A,B", callback=_split_names, help="Only these classes."
 )
 size_option = click.option(
-    "--size", metavar="20px", callback=_pixels, help="The side of objects marked by points."
+    "--size", metavar="20px|8m", help="The side of objects marked by points."
 )
 
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from foveate.deployments.commands import terminal
+from foveate.deployments.commands import maps, terminal
 from foveate.deployments.commands.terminal import PATH, note
 
 
@@ -16,6 +16,9 @@ from foveate.deployments.commands.terminal import PATH, note
 @terminal.images_option
 @terminal.size_option
 @terminal.classes_option
+@maps.label_field_option
+@maps.labelled_area_option
+@maps.bands_option
 @click.option("--background", type=PATH, multiple=True, help="Pictures that hold no objects.")
 @click.option("--seed", type=click.IntRange(min=0), default=0, show_default=True)
 def command(labels: Path, output: Path, **options: Any) -> None:
@@ -24,7 +27,7 @@ def command(labels: Path, output: Path, **options: Any) -> None:
 
     started = time.monotonic()
     with terminal.share_bar("Training") as progress:
-        model = train(labels, output, progress=progress, **options)
+        model = train(labels, output, note=note, progress=progress, **options)
     seconds = time.monotonic() - started
     note(f"Wrote {output} in {seconds:.0f} s. It finds: {', '.join(model.names)}.")
     if estimate := model.estimate:

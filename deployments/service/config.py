@@ -11,12 +11,14 @@ from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, Validati
 from foveate.deployments.detection import make_detector
 from foveate.deployments.pipeline import STAGES, EngineName, detection_stream, make_runner
 from foveate.deployments.service.document import Document
+from foveate.deployments.service.feeds import FeedSettings
 from foveate.deployments.service.kinds import Place, Settings, Several
 from foveate.deployments.service.sinks import AnySink, AttentionSettings, CropSettings
 from foveate.deployments.service.sources import AnySource
 from foveate.operators.atomic import require_writable
 from foveate.operators.cortex.detector import Detector
 from foveate.operators.sources import Inputs
+from foveate.operators.sources.journal import Journal
 from foveate.stream import Engine, InputError, Stream
 
 StreamName = Annotated[str, Field(pattern=r"^\w[\w.-]{0,63}$")]
@@ -127,7 +129,10 @@ class Config:
         with self._blaming("streams", name, "classes"):
             detector = replace(detector, classes=settings.classes, crop_budget=settings.crop_budget)
         with self._blaming("streams", name, "source"):
-            source = settings.source.open(detector)
+            if isinstance(settings.source, FeedSettings):
+                source: Inputs = settings.source.feed(detector, Journal(self.ledger, name))
+            else:
+                source = settings.source.open(detector)
         sinks = []
         for index, sink in enumerate(settings.sinks):
             with self._blaming("streams", name, "sinks", index):

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from foveate.deployments.service.kinds import Place, Settings, one_of
 from foveate.operators.sinks import Output, open_attention, open_crops, open_sink
-from foveate.operators.sources import Inputs
+from foveate.operators.sources import Feed, Inputs
 
 
 class SinkSettings(Settings):
@@ -23,7 +23,8 @@ class FileSettings(SinkSettings):
     file: Place
 
     def open(self, source: Inputs) -> Output:
-        return open_sink(self.file, source, append=source.live)
+        endless = source.live or (isinstance(source, Feed) and source.poll is not None)
+        return open_sink(self.file, source, append=endless)
 
 
 class CropSettings(SinkSettings):

@@ -5,14 +5,16 @@ from dataclasses import dataclass
 from itertools import chain, islice
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from foveate.deployments.pipeline import STAGES
 from foveate.deployments.service.config import Config, Plan
+from foveate.operators.cortex.detector import Detector
 from foveate.operators.frame import Frame
+from foveate.operators.sources import Feed
 from foveate.operators.sources.live import Live
 from foveate.stream import InputError
 from foveate.stream.description import LIVE_SLOTS
@@ -67,8 +69,9 @@ def check(config: str | PathLike[str]) -> Sizing:
 
 
 def _measure(plan: Plan) -> Cost:
-    items = chain.from_iterable(part.read(0) for part in plan.stream.source.parts(0))
-    frames = (item for item in items if isinstance(item, Frame))
+    parts = plan.source.sample() if isinstance(plan.source, Feed) else plan.stream.source.parts(0)
+    items = chain.from_iterable(part.read(0) for part in parts)
+    frames = (item for item in items if isinstance(item, Frame) and not item.blank)
     seconds = []
     sizes: list[int] = []
     try:
@@ -99,5 +102,5 @@ def _bytes_to_process(frame: Frame, plan: Plan) -> int:
 
     item: Any = frame
     for stage in STAGES:
-        item = stage(item, plan.stream.model, allocate)
+        item = stage(item, cast(Detector, plan.stream.model), allocate)
     return sum(array.nbytes for array in arrays)

@@ -5,11 +5,13 @@ from typing import Annotated
 
 from pydantic import Field, PositiveFloat
 
-from foveate.deployments.detection import open_source
+from foveate.deployments.detection import Options, open_source
+from foveate.deployments.service import feeds
 from foveate.deployments.service.kinds import Place, Settings, Several, one_of
 from foveate.operators.cortex.detector import Detector
 from foveate.operators.sources import Camera, Inputs, Replay
 from foveate.operators.sources.live import is_url
+from foveate.operators.sources.remote import driver_for
 
 
 class SourceSettings(Settings):
@@ -17,12 +19,12 @@ class SourceSettings(Settings):
     def open(self, detector: Detector) -> Inputs: ...
 
 
-class FileSettings(SourceSettings):
-    files: Several[Place]
-    tile: int | None = Field(default=None, ge=32)
+class FileSettings(SourceSettings, feeds.SceneSettings):
+    files: Several[feeds.Address] = Field(repr=False)
 
     def open(self, detector: Detector) -> Inputs:
-        return open_source(self.files, detector, self.tile)
+        ground: Options = {"bands": self.bands, "aoi": self.aoi, "mask": self.mask}
+        return open_source(self.files, detector, ground | {"tile": self.tile})
 
 
 class CameraSettings(SourceSettings):
@@ -46,8 +48,10 @@ KINDS: dict[str, type[Settings]] = {
     "files": FileSettings,
     "camera": CameraSettings,
     "replay": ReplaySettings,
+    **feeds.KINDS,
 }
 
 AnySource = Annotated[
-    SourceSettings, one_of(KINDS, lambda text: "camera" if is_url(text) else "files")
+    SourceSettings | feeds.FeedSettings,
+    one_of(KINDS, lambda text: "camera" if is_url(text) and not driver_for(text) else "files"),
 ]

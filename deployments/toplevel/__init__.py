@@ -4,10 +4,12 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from foveate.deployments.counting import count
     from foveate.deployments.detection import detect, detect_array, results
     from foveate.deployments.evaluation import evaluate
     from foveate.deployments.models import info, load
     from foveate.deployments.service.running import run
+    from foveate.deployments.service.scenes import status
     from foveate.deployments.service.sizing import check
     from foveate.deployments.training import train
     from foveate.stream.protocols import InputError
@@ -15,6 +17,7 @@ if TYPE_CHECKING:
 __all__ = [
     "InputError",
     "check",
+    "count",
     "detect",
     "detect_array",
     "evaluate",
@@ -22,6 +25,7 @@ __all__ = [
     "load",
     "results",
     "run",
+    "status",
     "train",
 ]
 
@@ -35,6 +39,8 @@ _HOMES = {
     "load": "deployments.models",
     "run": "deployments.service.running",
     "check": "deployments.service.sizing",
+    "count": "deployments.counting",
+    "status": "deployments.service.scenes",
     "train": "deployments.training",
 }
 

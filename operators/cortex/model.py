@@ -1,6 +1,6 @@
 """A trained model: two hierarchies of cells, and what they need to know about their objects."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from math import prod
 from typing import Any
 
@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foveate.operators.detections import Floats, sigmoid, sizes
+from foveate.operators.imagery import Imagery
 from foveate.operators.kernels.cells import Layer
 from foveate.operators.kernels.match import match
 from foveate.operators.picture import COLOUR_PLANES, Bytes
@@ -136,6 +137,12 @@ class Model:
     estimate: Estimate | None = None
     first_calibration: Calibration = Calibration()
     """For what gets no second pass, so that one threshold serves both."""
+    imagery: Imagery = field(default_factory=Imagery)
+
+    @property
+    def object_size(self) -> float:
+        """The median side, in pixels, of the smallest class."""
+        return float(np.median(self.sizes, axis=1).min())
 
     @property
     def coarsest_step(self) -> float:

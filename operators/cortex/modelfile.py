@@ -19,8 +19,10 @@ from foveate.operators.cortex.model import (
     Model,
     SecondPass,
 )
+from foveate.operators.imagery import Imagery
 from foveate.operators.kernels.cells import Layer
 from foveate.operators.kernels.retina import channels_for
+from foveate.operators.plain import tupled
 from foveate.stream.protocols import Version
 
 MODEL_FILE = Archive("model", version=1)
@@ -67,6 +69,7 @@ def _take_apart(model: Model) -> tuple[dict[str, Any], Arrays]:
         "names": model.names,
         "version": model.version,
         "estimate": model.estimate and asdict(model.estimate),
+        "imagery": asdict(model.imagery),
         "fovea": asdict(second.fovea),
         "judge_intercept": second.judge.intercept,
     }
@@ -99,6 +102,7 @@ def _put_together(description: dict[str, Any], arrays: Arrays) -> Model:
         names=tuple(description["names"]),
         version=Version(*description["version"]),
         estimate=description["estimate"] and Estimate(**description["estimate"]),
+        imagery=Imagery(**tupled(description.get("imagery", {}))),
         sizes=arrays["sizes"],
         first=hierarchy("first"),
         first_calibration=Calibration(**description["first"]["calibration"]),

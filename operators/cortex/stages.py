@@ -10,7 +10,7 @@ from foveate.operators.cortex.detector import Detector
 from foveate.operators.cortex.glances import verify
 from foveate.operators.cortex.percept import Attended, Band, Percept
 from foveate.operators.cortex.pyramid import Pyramid
-from foveate.operators.cortex.reporting import reportable
+from foveate.operators.cortex.reporting import observed, reportable
 from foveate.operators.detections import Detections
 from foveate.operators.frame import Frame, Place, Result
 from foveate.operators.kernels.retina import equalise
@@ -20,6 +20,8 @@ from foveate.stream.protocols import Allocator
 def retina(frame: Frame, detector: Detector, allocate: Allocator = np.empty) -> Percept:
     """Resample the frame into scale bands, an octave apart, and equalise their contrast."""
     model = detector.model
+    if frame.blank:
+        return Percept(frame, Pyramid((), frame.place.origin, None), ())
     model.require_planes(len(frame.picture.planes), frame.place.source)
     pyramid = Pyramid.build(frame.picture, detector.depth, frame.place.origin, allocate)
     bands = []
@@ -55,6 +57,8 @@ def classifier(percept: Percept, detector: Detector, allocate: Allocator = np.em
 
 def blobs(percept: Percept, detector: Detector, allocate: Allocator = np.empty) -> Attended:
     """Turn the heat's peaks into attention crops."""
+    if percept.frame.blank:
+        return Attended(percept, Detections.empty(detector.model.names), None)
     attention = attention_map(percept, detector.model) if detector.keep_attention else None
     return Attended(percept, find_blobs(percept, detector.model), attention)
 
@@ -73,7 +77,13 @@ def second_pass(attended: Attended, detector: Detector, allocate: Allocator = np
     )
     found = reportable(found, percept.frame, detector)
     return Result(
-        percept.frame.place, found, str(model.version), count - budget, attended.attention
+        percept.frame.place,
+        found,
+        str(model.version),
+        count - budget,
+        attended.attention,
+        observed=observed(percept.frame),
+        failure=percept.frame.failure,
     )
 
 

@@ -11,10 +11,12 @@ import numpy as np
 from PIL import ExifTags, Image
 
 from foveate.operators.detections import Floats, extents, intersection
+from foveate.operators.geography import pixel_metres
+from foveate.operators.imagery import Length
 from foveate.operators.labels.dataset import LabelledImage, Labels
 from foveate.operators.labels.sheet import Shape, Sheet, class_name, size_text
 from foveate.operators.sources.formats import PHOTO_SUFFIXES, is_video
-from foveate.operators.sources.pictures import picture_size
+from foveate.operators.sources.pictures import open_scene, picture_size
 from foveate.stream.protocols import InputError
 
 QUARTER_TURNS = {5: (False, False), 6: (True, False), 7: (True, True), 8: (False, True)}
@@ -22,7 +24,7 @@ QUARTER_TURNS = {5: (False, False), 6: (True, False), 7: (True, True), 8: (False
 
 
 def checked(
-    path: Path, sheets: Sequence[Sheet], size: float | None, classes: Sequence[str] | None
+    path: Path, sheets: Sequence[Sheet], size: Length | None, classes: Sequence[str] | None
 ) -> Labels:
     _check_each_picture_occurs_once(sheets)
     sheets = [replace(sheet, shapes=list(map(_tidy, sheet.shapes))) for sheet in sheets]
@@ -30,7 +32,8 @@ def checked(
     indices = {name: index for index, name in enumerate(names)}
     measure = cache(picture_size)
     images = tuple(_image(sheet, measure(sheet.picture), indices, size) for sheet in sheets)
-    return Labels(path, names, images, sheets[0].category_ids)
+    points = all(shape.is_point for sheet in sheets for shape in sheet.shapes)
+    return Labels(path, names, images, sheets[0].category_ids, points=points)
 
 
 def _check_each_picture_occurs_once(sheets: Sequence[Sheet]) -> None:
@@ -77,7 +80,7 @@ def _bare(name: str) -> str:
 
 
 def _image(
-    sheet: Sheet, upright: tuple[int, int], indices: dict[str, int], size: float | None
+    sheet: Sheet, upright: tuple[int, int], indices: dict[str, int], size: Length | None
 ) -> LabelledImage:
     if is_video(sheet.picture) and sheet.frame is None:
         raise InputError(f"{sheet.source}: {sheet.picture} is a video, where a still is needed")
@@ -104,7 +107,7 @@ def _image(
 
 
 def _placed(
-    sheet: Sheet, shapes: list[Shape], upright: tuple[int, int], size: float | None
+    sheet: Sheet, shapes: list[Shape], upright: tuple[int, int], size: Length | None
 ) -> Floats:
     """The shapes as boxes in the picture's upright pixels."""
     boxes = np.array([shape.box for shape in shapes], float).reshape(-1, 4)
@@ -113,8 +116,9 @@ def _placed(
     if points := [row for row, shape in enumerate(shapes) if shape.is_point]:
         if size is None:
             where = shapes[points[0]].where
-            raise InputError(f"{where}: a point has no size; give one, such as --size 20px")
-        boxes[points] += np.array([-size, -size, size, size]) / 2
+            raise InputError(f"{where}: a point has no size; give one, such as --size 20px or 8m")
+        sides = _sides(size, sheet.picture)
+        boxes[points] += np.concatenate([-sides, sides]) / 2
     if sheet.declared_size is None or sheet.declared_size == upright:
         return boxes
     turn = _quarter_turn(sheet.picture) if sheet.declared_size == upright[::-1] else None
@@ -125,6 +129,17 @@ def _placed(
         )
     corners = boxes.reshape(-1, 2, 2)[..., ::-1]
     return np.where(turn, upright - corners[:, ::-1], corners).reshape(-1, 4)
+
+
+def _sides(size: Length, picture: Path) -> Floats:
+    """Pixels across and down, which differ where they are not square on the ground."""
+    metres = None
+    if size.on_the_ground and not is_video(picture):
+        scene = open_scene(picture)
+        metres = pixel_metres(scene.georeference, scene.size)
+    return np.array(
+        [size.in_pixels(side, picture) for side in ([None] * 2 if metres is None else metres)]
+    )
 
 
 def _quarter_turn(picture: Path) -> tuple[bool, bool] | None:

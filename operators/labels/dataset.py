@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foveate.operators.detections import Floats
+from foveate.operators.imagery import Imagery, Viewing
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,12 @@ class LabelledImage:
     image_id: int | str | None = None
     ignored_names: tuple[str | None, ...] = ()
     """The class that each ignored region stands for. None, or no entries, means every class."""
+    viewing: Viewing | None = None
+    """How a raster is read. Coordinates are then in the pixels of that view."""
+    window: tuple[int, int, int, int] | None = None
+    """The part of the view that this is. Coordinates count from its corner."""
+    resolution: float | None = None
+    """Metres of ground to one of those pixels."""
 
 
 @dataclass(frozen=True)
@@ -35,3 +42,8 @@ class Labels:
     images: tuple[LabelledImage, ...]
     category_ids: dict[str, int] = field(default_factory=dict)
     """The id that a COCO file gave each class."""
+    imagery: Imagery = field(default_factory=Imagery)
+    ground: str | None = None
+    """For map labels: which ground counts as fully labelled, in words."""
+    points: bool = False
+    """Whether the objects were all marked by points."""

@@ -27,7 +27,16 @@ Split: TypeAlias = Literal["train", "test"]
 class Finder:
     """Looks in `images`, or else in the usual places, and never chooses between two candidates."""
 
-    def __init__(self, images: Path | None = None, split: Split = "train") -> None:
+    def __init__(
+        self,
+        images: Path | None = None,
+        split: Split = "train",
+        label_field: str | None = None,
+        layer: str | None = None,
+        aoi: Path | None = None,
+    ) -> None:
+        """The last three are for map layers."""
+        self.label_field, self.layer, self.aoi = label_field, layer, aoi
         if images is not None and not images.exists():
             raise InputError(f"{images}: no such file or folder")
         self.images = images

@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from foveate.operators.imagery import AS_STORED, Length, Viewing
 from foveate.operators.labels import (
     coco,
     cvat,
@@ -24,6 +25,7 @@ from foveate.operators.labels.dataset import Labels
 from foveate.operators.labels.document import Document, blaming
 from foveate.operators.labels.finder import STILLS, Finder, Split, files_under
 from foveate.operators.labels.sheet import Sheet
+from foveate.operators.sources.formats import RASTER_DRIVERS
 from foveate.stream.protocols import InputError
 
 
@@ -50,7 +52,7 @@ FORMATS = (
     Format("MOT", [".txt"], mot.recognise, mot.read),
     Format("CSV", [".csv", ".tsv", ".txt"], table.recognise, table.read),
     Format("painted mask", STILLS, masks.recognise, masks.read),
-    Format("map layer", [".geojson", ".gpkg", ".shp", ".kml", ".json"], maps.recognise, maps.read),
+    Format("map layer", [".geojson", ".gpkg", ".shp", ".json"], maps.recognise, maps.read),
     DATA_SET,
     LIST,
 )
@@ -61,25 +63,37 @@ def read_labels(
     path: Path,
     *,
     images: Path | None = None,
-    size: float | None = None,
+    size: float | str | None = None,
     classes: Sequence[str] | None = None,
     background: Sequence[Path] = (),
     split: Split = "train",
+    label_field: str | None = None,
+    viewing: Viewing = AS_STORED,
 ) -> Labels:
     """Read a label file, or a folder of them, and check it against its pictures.
 
-    `images` is the folder of pictures or the video, if not in a usual place. `size` is the side,
-    in pixels, of the box around a point. `classes` keeps only those names. `background` adds
-    pictures, or folders of them, that hold no objects. `split` chooses a part of a YOLO data set;
-    its validation part stands in for a missing test part.
+    `images` is the folder of pictures or the video, if not in a usual place. `size` is the side
+    of a point's box: 20 or "8m". `classes` keeps only those names.
+    `background` adds pictures, or folders of them, that hold no objects.
+    `split` chooses a part of a YOLO data set; with no test part, validation stands in.
+    `label_field` holds a map layer's classes. `viewing` has the bands, the area that was fully
+    labelled, and any model's imagery.
     """
-    if size is not None and not 0 < size < float("inf"):
-        raise InputError(f"the size of a point must be a positive number of pixels, not {size}")
+    length = None if size is None else Length.parse(size)
+    file, _, layer = str(path).partition(".gpkg:")
+    path = Path(f"{file}.gpkg") if layer else path
     with blaming(path):
-        finder = Finder(images, split)
+        finder = Finder(images, split, label_field, layer or None, viewing.aoi)
         sheets = _read_folder(path, finder) if path.is_dir() else _read_file(path, finder)
         sheets += [Sheet(place, picture) for place in background for picture in _pictures(place)]
-        return checked(path, sheets, size, classes)
+        labels = checked(path, sheets, length, classes)
+        on_map = {sheet.picture for sheet in sheets if sheet.on_map}
+        rasters = any(image.path.suffix.lower() in RASTER_DRIVERS for image in labels.images)
+        if not (rasters or on_map or viewing.bands or viewing.aoi):
+            return labels
+        from foveate.operators.labels.grounding import grounded
+
+        return grounded(labels, viewing, on_map)
 
 
 def _recognised(document: Document) -> Format | None:
@@ -95,7 +109,7 @@ def _read_file(path: Path, finder: Finder) -> list[Sheet]:
     # The one reader of an extension can best say what is wrong with the file.
     found = candidates[0] if len(candidates) == 1 else _recognised(document)
     if found is None:
-        names = ", ".join(each.name for each in candidates or FORMATS if each.read != maps.read)
+        names = ", ".join(each.name for each in candidates or FORMATS)
         raise InputError(f"{path}: not in a known label format ({names})")
     return list(found.read(document, finder))
 
@@ -112,7 +126,8 @@ def _read_folder(folder: Path, finder: Finder) -> list[Sheet]:
 def _label_files(folder: Path, finder: Finder) -> tuple[Format, list[Path]]:
     by_format: dict[Format | None, list[Path]] = defaultdict(list)
     for file in files_under(folder):
-        by_format[_recognised(Document(file))].append(file)
+        if not (finder.aoi and file.resolve() == finder.aoi.resolve()):
+            by_format[_recognised(Document(file))].append(file)
     if indexes := [file for file in by_format.pop(DATA_SET, []) if file.parent == folder]:
         return DATA_SET, indexes
     by_format.pop(LIST, None)

@@ -75,6 +75,8 @@ class Sheet:
     frame: int | None = None
     image_id: int | str | None = None
     category_ids: dict[str, int] = field(default_factory=dict)
+    on_map: bool = False
+    """Whether it comes from a map layer, which need not cover the picture."""
 
 
 def class_name(written: str) -> str:

@@ -13,10 +13,14 @@ from foveate.operators.kernels.resample import halve
 from foveate.operators.labels.dataset import LabelledImage, Labels
 from foveate.operators.labels.pixels import pictures_of
 from foveate.operators.picture import COLOUR_PLANES, GREY, Picture
+from foveate.operators.sources.radiometry import value_range
 from foveate.stream.protocols import InputError
 
 HELD_BACK_SHARE = 0.25
 PYRAMID_DEPTH = 8
+MEASURED = 16
+MOST_EMPTY_PIECES = 32
+"""Of large scenes: plenty of background, in memory that does not grow with them."""
 FAINTEST_COLOUR = 2
 """Chroma this near to neutral is only the rounding of a grey picture saved as colour."""
 
@@ -63,6 +67,7 @@ class Example:
 
 def load_examples(labels: Labels, halvings: int) -> list[Example]:
     """Read every picture, halved so often that no detail is kept which the model cannot use."""
+    labels = _with_few_empty_pieces(labels)
     examples = [_halved(picture, labels.images[i], halvings) for i, picture in pictures_of(labels)]
     counts = {max(len(each.picture.planes), COLOUR_PLANES): each.labels.path for each in examples}
     if len(counts) > 1:
@@ -95,6 +100,26 @@ def hold_back(examples: list[Example], rng: np.random.Generator) -> list[Example
         examples[index] = replace(examples[index], held_from=cut)
         wanted -= min(wanted, len(xs))
     return examples
+
+
+def levels_in(examples: list[Example]) -> tuple[float, float]:
+    """How dark and how bright a usual example gets, over its colours and further bands."""
+    ranges = []
+    for picture in (example.picture for example in examples[:: -(-len(examples) // MEASURED)]):
+        bands = np.dstack([picture.to_rgb(), *picture.planes[COLOUR_PLANES:]])[::2, ::2]
+        ranges.append(
+            value_range(bands if picture.valid is None else bands[picture.valid[::2, ::2]])
+        )
+    dark, bright = np.median(ranges, axis=0).tolist()
+    return dark, bright
+
+
+def _with_few_empty_pieces(labels: Labels) -> Labels:
+    empty = [i for i, each in enumerate(labels.images) if each.window and not len(each.boxes)]
+    if len(empty) <= MOST_EMPTY_PIECES:
+        return labels
+    spare = set(np.random.default_rng(0).permutation(empty)[MOST_EMPTY_PIECES:].tolist())
+    return replace(labels, images=tuple(e for i, e in enumerate(labels.images) if i not in spare))
 
 
 def _halved(picture: Picture, image: LabelledImage, halvings: int) -> Example:

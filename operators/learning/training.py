@@ -13,7 +13,13 @@ from foveate.operators.cortex.modelfile import christen
 from foveate.operators.detections import Floats, sizes
 from foveate.operators.labels.dataset import Labels
 from foveate.operators.learning import judging, network
-from foveate.operators.learning.examples import Example, hold_back, load_examples, planes_in
+from foveate.operators.learning.examples import (
+    Example,
+    hold_back,
+    levels_in,
+    load_examples,
+    planes_in,
+)
 from foveate.operators.learning.framing import BAND_SIZES, BandFraming, FovealFraming
 from foveate.operators.learning.lessons import Lessons, Syllabus
 from foveate.operators.learning.recipe import Recipe
@@ -71,7 +77,8 @@ def fit(
                 model = judging.calibrate(model, examples)
                 syllabus = syllabus.with_nothing_held_back()
     first, second = (tuner for _, tuner in school.pupils)
-    model = christen(replace(model, step=step, sizes=object_sizes))
+    imagery = replace(labels.imagery, levels=levels_in(examples))
+    model = christen(replace(model, step=step, sizes=object_sizes, imagery=imagery))
     return Trained(model, examples, shrink, (first, second))
 
 

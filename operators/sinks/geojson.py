@@ -1,66 +1,77 @@
 """GeoJSON by RFC 7946: one polygon for each object, in longitude and latitude."""
 
 import json
+from pathlib import Path
 
-import numpy as np
+import shapely
 
-from foveate.operators.detections import Floats, centres
-from foveate.operators.frame import Place, Result
-from foveate.operators.sinks.geography import HALF_TURN, to_degrees, wrap
-from foveate.operators.sinks.text import DEGREES, SCORE, Format
+from foveate.operators.atomic import writing
+from foveate.operators.frame import Result
+from foveate.operators.sinks.geography import footprint, outlines
+from foveate.operators.sinks.spool import Log, Spool, hidden_beside
+from foveate.operators.sinks.text import SCORE, Format, TextSink
+from foveate.stream.protocols import State
 
-_CORNERS = [[0, 1], [0, 3], [2, 3], [2, 1]]
-_POINT = f"[{DEGREES},{DEGREES}]"
-_POLYGON = f'{{"type":"Polygon","coordinates":[[{",".join([_POINT] * 5)}]]}}'
-_FEATURE = (
-    f'\n{{"type":"Feature","geometry":%s,"properties":{{"label":%s,"score":{SCORE},"source":%s}}}}'
-)
-_EAST = (2 * HALF_TURN, 0)
-_LAST_DIGIT = 1e-8
+_FEATURE = f'\n{{"type":"Feature","geometry":%s,"properties":{{"label":%s,"score":{SCORE},%s}}}}'
+_BETWEEN = b'\n],"scenes":['
+_END = b"\n]}\n"
 
 
-class GeoJson(Format):
+class _Objects(Format):
     header = '{"type":"FeatureCollection","features":['
     separator = ","
-    footer = "\n]}\n"
 
     def records(self, result: Result, number: int) -> list[str]:
-        found = result.detections
-        rings = _rings(found.boxes, result.place)
-        shapes = [_POLYGON % tuple(ring) for ring in rings.reshape(-1, 10).tolist()]
-        for index in np.flatnonzero(rings[..., 0].max(axis=1) > HALF_TURN + _LAST_DIGIT):
-            shapes[index] = _across_date_line(rings[index])
+        found, place = result.detections, result.place
         labels = [json.dumps(name) for name in found.names]
-        source = json.dumps(result.place.source)
+        scene = f'"source":{json.dumps(place.source)},"time":{json.dumps(place.acquired)}'
+        shapes = map(shapely.to_geojson, outlines(result))
         objects = zip(shapes, found.classes.tolist(), found.scores.tolist(), strict=True)
-        return [_FEATURE % (shape, labels[kind], score, source) for shape, kind, score in objects]
+        return [_FEATURE % (shape, labels[kind], score, scene) for shape, kind, score in objects]
 
 
-def _rings(boxes: Floats, place: Place) -> Floats:
-    """(objects, 5, 2), closed and anticlockwise. One on the date line runs on past 180° east."""
-    points = to_degrees(np.hstack([centres(boxes)[:, None], boxes[:, _CORNERS]]), place)
-    centre, rings = points[:, :1], points[:, [1, 2, 3, 4, 1]]
-    rings[..., 0] = centre[..., 0] + wrap(rings[..., 0] - centre[..., 0])
-    rings[rings[..., 0].min(axis=1) < -HALF_TURN - _LAST_DIGIT] += _EAST
-    first, second = rings[:, 2] - rings[:, 0], rings[:, 3] - rings[:, 1]
-    clockwise = first[:, 0] * second[:, 1] < first[:, 1] * second[:, 0]
-    rings[clockwise] = rings[clockwise, ::-1]
-    return rings
+class GeoJson(TextSink):
+    """After the features comes a member `scenes`, with the ground that each scene observed."""
 
+    def __init__(self, output: Path) -> None:
+        super().__init__(_Objects(), Spool(output))
+        self._scenes = Log(hidden_beside(output.resolve(), ".scenes"))
 
-def _across_date_line(ring: Floats) -> str:
-    halves = _half(ring, side=-1), _half(ring, side=1) - _EAST
-    polygons = ",".join(f"[[{','.join(_POINT % tuple(xy) for xy in half)}]]" for half in halves)
-    return f'{{"type":"MultiPolygon","coordinates":[{polygons}]}}'
+    def open(self, state: State) -> None:
+        objects, mark = state or (None, [0, 0])
+        super().open(objects)
+        output, path = self._file.output, self._scenes.path
+        with writing(output):
+            if mark[0] and not path.exists():  # The run crashed after publishing.
+                with output.open("rb") as published:
+                    published.seek(state[0][0][0] + len(_BETWEEN))
+                    path.write_bytes(published.read(mark[0]))
+        self._scenes.open(mark, b"")
 
+    def write(self, result: Result) -> None:
+        super().write(result)
+        if result.closes:
+            place = result.place
+            scene = {"source": place.source, "time": place.acquired, "complete": not result.failure}
+            ground = shapely.to_geojson(footprint(result))
+            record = f'\n{json.dumps(scene)[:-1]}, "observed": {ground}}}'
+            self._scenes.write(("," * (self._results > 1) + record).encode())
 
-def _half(ring: Floats, side: int) -> Floats:
-    """The closed part of a convex ring west (-1) or east (1) of the date line."""
-    depths = side * (ring[:, 0] - HALF_TURN)
-    kept = []
-    for start, stop, before, after in zip(ring, ring[1:], depths, depths[1:], strict=False):
-        if before >= 0:
-            kept.append(start)
-        if before * after < 0:
-            kept.append(start + (stop - start) * before / (before - after))
-    return np.array([*kept, kept[0]])
+    def commit(self) -> State:
+        return [super().commit(), self._scenes.commit()]
+
+    def finish(self) -> None:
+        if self._scenes.path.exists():
+            self._file.finish(_BETWEEN + self._scenes.path.read_bytes() + _END)
+            self._scenes.close()
+            self._scenes.path.unlink()
+
+    def close(self) -> None:
+        super().close()
+        self._scenes.close()
+
+    def discard(self) -> None:
+        super().discard()
+        self._scenes.close()
+        if not self._file.path.exists():  # Else both are another run's.
+            self._scenes.path.unlink(missing_ok=True)

@@ -10,12 +10,24 @@ _DETECTION = f'{{"box":[{PIXELS},{PIXELS},{PIXELS},{PIXELS}],"score":{SCORE},"la
 
 class JsonLines(Format):
     def records(self, result: Result, number: int) -> list[str]:
-        place, found = result.place, result.detections
+        found = result.detections
         labels = [json.dumps(name) for name in found.names]
         detections = ",".join(_DETECTION % row for row in rows(found, found.boxes, labels))
-        time = "null" if place.time is None else SECONDS % place.time
-        unverified = f',"unverified":{result.unverified}' if result.unverified else ""
-        return [
-            f'{{"source":{json.dumps(place.source)},"frame":{place.frame},"time":{time},'
-            f'"model":{json.dumps(result.model)},"detections":[{detections}]{unverified}}}\n'
-        ]
+        comma = "," if result.earlier and detections else ""
+        return [_opening(result) * result.opens + comma + detections + _end(result) * result.closes]
+
+
+def _opening(result: Result) -> str:
+    place = result.place
+    time = "null" if place.time is None else SECONDS % place.time
+    acquired = f'"acquired":"{place.acquired}",' if place.acquired else ""
+    return (
+        f'{{"source":{json.dumps(place.source)},"frame":{place.frame},"time":{time},{acquired}'
+        f'"model":{json.dumps(result.model)},"detections":['
+    )
+
+
+def _end(result: Result) -> str:
+    unverified = f',"unverified":{result.unverified}' if result.unverified else ""
+    failure = f',"incomplete":{json.dumps(result.failure)}' if result.failure else ""
+    return f"]{unverified}{failure}}}\n"

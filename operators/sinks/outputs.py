@@ -5,17 +5,17 @@ from pathlib import Path
 from typing import Protocol
 
 from foveate.operators.atomic import require_writable, writing
+from foveate.operators.sinks.attention import AttentionMaps
 from foveate.operators.sinks.coco import CocoResults
-from foveate.operators.sinks.folders import AttentionMaps, Crops
+from foveate.operators.sinks.folders import Crops
 from foveate.operators.sinks.geography import no_georeference
-from foveate.operators.sinks.geojson import GeoJson
 from foveate.operators.sinks.jsonl import JsonLines
 from foveate.operators.sinks.spool import Log, Spool
 from foveate.operators.sinks.table import Table
-from foveate.operators.sinks.text import Format, StandardOutput, TextSink
-from foveate.operators.sources import Files, Inputs, Replay
+from foveate.operators.sinks.text import StandardOutput, TextSink
+from foveate.operators.sources import Feed, Files, Inputs, Replay
 from foveate.operators.sources.formats import COCO_SUFFIX, is_video
-from foveate.operators.sources.pictures import open_scene
+from foveate.operators.sources.tiles import OpenScene
 from foveate.stream.protocols import InputError, Sink
 
 STANDARD_OUTPUT = "-"
@@ -37,14 +37,29 @@ def _coco(path: Path, source: Inputs | None) -> Output:
 
 
 def _geojson(path: Path, source: Inputs | None) -> Output:
-    """A large scene's result comes only at its end, so look at the named files now."""
+    from foveate.operators.sinks.geojson import GeoJson
+
+    _require_map(source)
+    return GeoJson(path)
+
+
+def _geopackage(path: Path, source: Inputs | None, append: bool = False) -> Output:
+    from foveate.operators.sinks.geopackage import GeoPackage
+
+    _require_map(source)
+    return GeoPackage(path, append)
+
+
+def _require_map(source: Inputs | None) -> None:
+    """Look at the named files now, before any work. A feed refuses its scenes one by one."""
     if isinstance(source, Files):
         for file in source.files:
-            if is_video(file.path) or (file.named and not open_scene(file.path).georeference):
-                raise no_georeference(file.path)
-    elif source is not None:
+            if is_video(file.path) or (
+                file.named and OpenScene(file, source.viewing).view.resolution is None
+            ):
+                raise no_georeference(file.name)
+    elif source is not None and not isinstance(source, Feed):
         raise no_georeference(source.name)
-    return TextSink(GeoJson(), Spool(path))
 
 
 def _video(path: Path, source: Inputs | None) -> Output:
@@ -60,10 +75,15 @@ _SINKS: dict[str, Callable[[Path, Inputs | None], Output]] = {
     ".jsonl": lambda path, _: TextSink(JsonLines(), Spool(path)),
     ".json": _coco,
     ".geojson": _geojson,
+    ".gpkg": _geopackage,
     ".csv": lambda path, _: TextSink(Table(), Spool(path)),
     ".mp4": _video,
 }
-_APPENDABLE: dict[str, Callable[[], Format]] = {".jsonl": JsonLines, ".csv": Table}
+_APPENDABLE: dict[str, Callable[[Path, Inputs | None], Output]] = {
+    ".jsonl": lambda path, _: TextSink(JsonLines(), Log(path)),
+    ".csv": lambda path, _: TextSink(Table(), Log(path)),
+    ".gpkg": lambda path, source: _geopackage(path, source, append=True),
+}
 
 
 def open_sink(path: str | Path, source: Inputs | None = None, *, append: bool = False) -> Output:
@@ -82,7 +102,7 @@ def open_sink(path: str | Path, source: Inputs | None = None, *, append: bool = 
     require_writable(path)
     if path.exists():
         _require_no_input(path, source)
-    return TextSink(_APPENDABLE[suffix](), Log(path)) if append else _SINKS[suffix](path, source)
+    return known[suffix](path, source)
 
 
 def open_crops(folder: str | Path, source: Inputs | None = None) -> Output:
@@ -98,7 +118,7 @@ def open_attention(folder: str | Path, source: Inputs | None = None) -> Output:
 def _picture_folder(folder: Path, source: Inputs | None) -> Path:
     with writing(folder):
         require_writable(folder, folder if folder.exists() else folder.parent)
-    for given in source.given if isinstance(source, Files) else ():
+    for given in source.given if isinstance(source, Files | Feed) else ():
         if folder.resolve().is_relative_to(given.resolve()):
             raise InputError(f"{folder}: lies in {given}, so its pictures would become inputs")
     return folder
@@ -107,6 +127,9 @@ def _picture_folder(folder: Path, source: Inputs | None) -> Path:
 def _require_no_input(path: Path, source: Inputs | None) -> None:
     inputs = [source.path] if isinstance(source, Replay) else []
     if isinstance(source, Files):
-        inputs = [*source.given, *(file.path for file in source.files)]
+        inputs = [*source.given, *(file.path for file in source.files if not file.remote)]
+    if isinstance(source, Files | Feed):
+        layers = (source.viewing.aoi, source.viewing.mask)
+        inputs += [Path(layer) for layer in layers if layer and Path(layer).exists()]
     if any(map(path.samefile, inputs)):
         raise InputError(f"{path}: is one of the inputs; choose another name for the output")

@@ -37,6 +37,8 @@ class Log:
             # With no match the file has been rotated, and none of it is ours to take back.
             if mark is not None and _holds(file, mark):
                 file.truncate(mark[0])
+                if mark[0]:  # It may end inside the line of a scene that goes on.
+                    return
             length = file.seek(0, os.SEEK_END)
             if length == 0:
                 self.write(header)

@@ -17,19 +17,21 @@ class Table(Format):
 
     def records(self, result: Result, number: int) -> list[str]:
         place, found = result.place, result.detections
-        time = "" if place.time is None else SECONDS % place.time
-        opening = f"{_cell(place.source)},{place.frame},{time},{_cell(result.model)},"
+        time = (place.acquired or "") if place.time is None else SECONDS % place.time
+        opening = f"{text_cell(place.source)},{place.frame},{time},{text_cell(result.model)},"
         try:
             geometry = np.hstack([found.boxes, to_degrees(centres(found.boxes), place)])
             template = f"{_BOX},{DEGREES},{DEGREES},{SCORE},%s\n"
         except InputError:
             geometry, template = found.boxes, f"{_BOX},,,{SCORE},%s\n"
-        labels = [_cell(name) for name in found.names]
+        labels = [text_cell(name) for name in found.names]
         return [opening + template % row for row in rows(found, geometry, labels)]
 
 
-def _cell(text: str) -> str:
-    """Quoted, and with a leading apostrophe if a spreadsheet would take it for a formula."""
-    if text.lstrip().startswith(_FORMULA_SIGNS):
-        text = f"'{text}"
-    return '"' + text.replace('"', '""') + '"'
+def text_cell(text: str) -> str:
+    return '"' + no_formula(text).replace('"', '""') + '"'
+
+
+def no_formula(text: str) -> str:
+    """With a leading apostrophe if a spreadsheet would take it for a formula."""
+    return f"'{text}" if text.lstrip().startswith(_FORMULA_SIGNS) else text

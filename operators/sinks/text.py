@@ -26,7 +26,7 @@ class Format(ABC):
 
     @abstractmethod
     def records(self, result: Result, number: int) -> Sequence[str]:
-        """`number` counts the results before this one."""
+        """`number` counts the frames and scenes before this one."""
 
 
 def rows(
@@ -58,7 +58,7 @@ class TextSink:
         if records:
             separator = self._form.separator
             self._file.write(_encode(separator * bool(self._records) + separator.join(records)))
-        self._results += 1
+        self._results += result.closes
         self._records += len(records)
 
     def commit(self) -> State:
@@ -87,7 +87,7 @@ class StandardOutput:
     def write(self, result: Result) -> None:
         sys.stdout.writelines(self._form.records(result, self._results))
         sys.stdout.flush()
-        self._results += 1
+        self._results += result.closes
 
     def commit(self) -> State:
         return self._results

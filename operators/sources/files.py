@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from foveate.operators.frame import Frame, Place, Tiling
+from foveate.operators.imagery import AS_STORED, Viewing
 from foveate.operators.picture import Picture
 from foveate.operators.sources.formats import is_video
 from foveate.operators.sources.listing import File
 from foveate.operators.sources.photo import Photo
-from foveate.operators.sources.pictures import open_scene
-from foveate.operators.sources.tiles import Tile, count_tiles, cut
+from foveate.operators.sources.tiles import OpenScene, Tile, count_tiles, cut
 from foveate.stream.protocols import InputError, Part, Unreadable
 
 MEASURED_FILES = 32
@@ -35,6 +35,7 @@ class Files:
     """The files and folders as the user named them."""
     files: tuple[File, ...]
     tiling: Tiling
+    viewing: Viewing = AS_STORED
 
     @property
     def live(self) -> bool:
@@ -42,7 +43,7 @@ class Files:
 
     @cached_property
     def fingerprint(self) -> str:
-        digest = hashlib.sha256(repr(self.tiling).encode())
+        digest = hashlib.sha256(repr((self.tiling, self.viewing)).encode())
         for file in self.files:
             digest.update(repr((str(file.path), file.stamp, file.image_id)).encode())
         return digest.hexdigest()
@@ -64,29 +65,29 @@ class Files:
             yield Clip(file)
             return
         try:
-            scene = open_scene(file.path)
+            view = OpenScene(file, self.viewing).view
         except InputError as error:
             if file.named:
                 raise
             yield Unusable(str(error))
             return
         # A photo fails as a whole, but a raster could lose some tiles and pass for complete.
-        divisible = not isinstance(scene, Photo) and count_tiles(scene.size, self.tiling) > 1
-        for window, core in cut(scene.size, self.tiling):
-            yield Tile(file, scene.size, window, core, essential=file.named or divisible)
+        divisible = not isinstance(view.scene, Photo) and count_tiles(view.size, self.tiling) > 1
+        for window, core in cut(view.size, self.tiling):
+            yield Tile(file, self.viewing, view.size, window, core, file.named or divisible)
 
     def _estimate(self, files: Sequence[File]) -> Workload | None:
         sample = files[:: -(-len(files) // MEASURED_FILES)]
-        return _total([self._measure(file.path) for file in sample], len(files) / len(sample))
+        return _total([self._measure(file) for file in sample], len(files) / len(sample))
 
-    def _measure(self, path: Path) -> Workload | None:
+    def _measure(self, file: File) -> Workload | None:
         try:
-            if not is_video(path):
-                width, height = size = open_scene(path).size
+            if not is_video(file.path):
+                width, height = size = OpenScene(file, self.viewing).view.size
                 return Workload(count_tiles(size, self.tiling), width * height)
             from foveate.operators.sources.decoding import Video
 
-            with Video.open_file(path) as video:
+            with Video.open_file(file.path) as video:
                 codec = video.stream.codec_context
                 frames, area = video.length, codec.width * codec.height
             return Workload(frames, frames * area) if frames else None

@@ -6,40 +6,73 @@ from pathlib import Path
 from typing import TypeAlias
 
 from foveate.operators.frame import Tiling
+from foveate.operators.imagery import AS_STORED, Viewing
+from foveate.operators.sources.feed import Feed
 from foveate.operators.sources.files import Files
-from foveate.operators.sources.formats import RASTER_DRIVERS, is_video
-from foveate.operators.sources.listing import list_files
+from foveate.operators.sources.formats import is_video
+from foveate.operators.sources.listing import File, list_files
 from foveate.operators.sources.live import Camera, Live, is_url
 from foveate.operators.sources.pictures import open_scene, picture_size
+from foveate.operators.sources.remote import Link, driver_for
 from foveate.operators.sources.scene import Facts
+from foveate.operators.sources.tiles import OpenScene
 from foveate.stream.protocols import InputError
 
-Inputs: TypeAlias = Files | Live
+Inputs: TypeAlias = Files | Live | Feed
 
 
-def open_inputs(inputs: Sequence[str | Path], tiling: Tiling) -> Inputs:
+def open_inputs(
+    inputs: Sequence[str | Path], tiling: Tiling, viewing: Viewing = AS_STORED
+) -> Inputs:
     """Images, rasters, videos, folders and COCO files in the order given, or one stream's URL."""
     if not inputs:
         raise InputError("no input was given")
     if tiling.core < 1 or tiling.grid < 1 or tiling.halo < 0:
         raise InputError(f"a tile must be at least one pixel wide, unlike {tiling}")
-    for text in filter(is_url, map(str, inputs)):
-        camera = _camera(text)
+    texts = list(map(str, inputs))
+    for camera in (Camera(text) for text in texts if is_url(text) and not driver_for(text)):
         if len(inputs) > 1:
             raise InputError(f"{camera.name}: a stream never ends, so it must be the only input")
+        _require_whole_view(camera.name, viewing)
         return camera
-    given = tuple(map(Path, inputs))
-    files = tuple(file for path in given for file in list_files(path))
+    files = tuple(file for text in texts for file in _files(text))
     for file in files:
-        if file.named:
-            picture_size(file.path)  # Refuses a file that does not open, before any work.
-    return Files(given, files, tiling)
+        if is_video(file.path):
+            _require_whole_view(file.name, viewing)
+            if file.named:
+                picture_size(file.path)  # Refuses a file that does not open, before any work.
+    _require_something_to_see([file for file in files if not is_video(file.path)], viewing)
+    return Files(tuple(Path(text) for text in texts if not is_url(text)), files, tiling, viewing)
+
+
+def _files(text: str) -> list[File]:
+    if not is_url(text):
+        return list_files(Path(text))
+    link = Link(text)
+    return [File(Path(link.name), (0, 0), named=True, remote=link)]
+
+
+def _require_whole_view(name: str, viewing: Viewing) -> None:
+    if viewing.bands or viewing.aoi or viewing.mask:
+        raise InputError(f"{name}: is video, and --bands, --aoi and --mask are for rasters")
+
+
+def _require_something_to_see(stills: list[File], viewing: Viewing) -> None:
+    """Refuse named files that do not open or suit the model, and an area that misses them all."""
+    interests = [OpenScene(file, viewing).interest for file in stills if file.named]
+    if viewing.aoi is not None:
+        from foveate.operators.layers import Layer
+
+        Layer.read(viewing.aoi).polygons()
+        missed = sum(each is not None and each.area.is_empty for each in interests)
+        if missed == len(stills) and viewing.mask is None:
+            raise InputError(f"{viewing.aoi}: the area lies outside {stills[0].name}")
 
 
 def describe(location: str | Path) -> Facts:
     """What one input is: its size, bands, type, codec, rate, coordinate system and so on."""
-    if is_url(str(location)):
-        return _camera(str(location)).describe()
+    if is_url(text := str(location)):
+        return (Link(text).open(AS_STORED) if driver_for(text) else Camera(text)).describe()
     path = Path(location)
     files = list_files(path)
     if files[0].named:
@@ -60,10 +93,3 @@ def _describe_file(path: Path) -> Facts:
 
     with Video.open_file(path) as video:
         return video.describe()
-
-
-def _camera(url: str) -> Camera:
-    camera = Camera(url)
-    if Path(camera.name).suffix.lower() in RASTER_DRIVERS:
-        raise InputError(f"{camera.name}: a raster must be a local file")
-    return camera

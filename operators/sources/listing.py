@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from foveate.operators.sources.formats import COCO_SUFFIX, MEDIA_SUFFIXES
+from foveate.operators.sources.formats import COCO_SUFFIX, FOLDER_SUFFIXES, MEDIA_SUFFIXES
+from foveate.operators.sources.remote import Remote
 from foveate.stream.protocols import InputError
 
 
@@ -18,13 +19,22 @@ class File(NamedTuple):
     named: bool = False
     """Whether the user gave this very file. If so, failing to read it ends the run."""
     image_id: int | str | None = None
+    remote: Remote | None = None
+    """The way to it, if `path` is only a name."""
+    acquired: str | None = None
+    """When it was taken, if a catalogue says so."""
+    issue: int = 0
+
+    @property
+    def name(self) -> str:
+        return self.remote.name if self.remote else str(self.path)
 
 
 def list_files(path: Path) -> list[File]:
     """The files that one input stands for. There is at least one."""
     try:
         if stat.S_ISDIR(path.stat().st_mode):
-            files = _without_masks(list(_walk(path, ancestors=())))
+            files = files_in(path)
         elif path.suffix.lower() == COCO_SUFFIX:
             from foveate.operators.labels.coco import coco_images
 
@@ -40,6 +50,10 @@ def list_files(path: Path) -> list[File]:
     return files
 
 
+def files_in(folder: Path) -> list[File]:
+    return _without_masks(list(_walk(folder, ancestors=())))
+
+
 def _walk(folder: Path, ancestors: tuple[Path, ...]) -> Iterator[File]:
     real = folder.resolve()
     if real in ancestors:  # A link back up would never end.
@@ -50,7 +64,7 @@ def _walk(folder: Path, ancestors: tuple[Path, ...]) -> Iterator[File]:
         path = folder / entry.name
         if entry.is_dir():
             yield from _walk(path, (*ancestors, real))
-        elif path.suffix.lower() in MEDIA_SUFFIXES and (entry.is_file() or entry.is_symlink()):
+        elif path.suffix.lower() in FOLDER_SUFFIXES and (entry.is_file() or entry.is_symlink()):
             yield File(path, _stamp(path))
 
 
@@ -72,6 +86,13 @@ def _without_masks(files: list[File]) -> list[File]:
 def _natural_order(name: str) -> tuple[list[str | int], str]:
     pieces = re.split(r"(\d+)", name.casefold())
     return [int(piece) if index % 2 else piece for index, piece in enumerate(pieces)], name
+
+
+def is_unchanged(file: File) -> bool:
+    try:
+        return _stamp(file.path) == file.stamp
+    except OSError:
+        return False
 
 
 def _stamp(path: Path) -> tuple[int, int]:

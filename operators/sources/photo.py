@@ -9,7 +9,8 @@ import numpy as np
 from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
 
 from foveate.operators.frame import Georeference
-from foveate.operators.picture import Picture
+from foveate.operators.picture import COLOUR_PLANES, Picture
+from foveate.operators.sources.acquisition import acquired
 from foveate.operators.sources.scene import Facts, Window, require_fits_memory
 from foveate.stream.protocols import InputError
 
@@ -27,6 +28,7 @@ _UPRIGHT = {
     7: Image.Transpose.TRANSVERSE,
     8: Image.Transpose.ROTATE_90,
 }
+_GREY_MODES = ("1", "L", "LA")
 _SIDEWAYS = (5, 6, 7, 8)
 
 
@@ -61,10 +63,24 @@ class Photo:
         with open_dataset(self.path, self.driver) as dataset:
             return locate(dataset, self.path)
 
+    @property
+    def planes(self) -> int:
+        return 1 if self._mode in _GREY_MODES else COLOUR_PLANES
+
+    @property
+    def acquired(self) -> str | None:
+        return acquired(self.path.name, {}) if self.georeference else None
+
+    def is_empty(self, window: Window) -> bool:
+        return False
+
+    def overview(self, coarsest: float) -> tuple["Photo", tuple[float, float]]:
+        return self, (1, 1)
+
     def read(self, window: Window) -> Picture:
         whole = window == (0, 0, *self.size)
         image = self._upright if whole else self._upright.crop(window)
-        mode = "L" if image.mode in ("1", "L", "LA") else "RGB"
+        mode = "L" if image.mode in _GREY_MODES else "RGB"
         if not image.has_transparency_data:
             return Picture.from_array(np.asarray(image.convert(mode)))
         pixels = np.asarray(image.convert(f"{mode}A"))
@@ -81,7 +97,7 @@ class Photo:
             "height": self.size[1],
             "bands": Image.getmodebands(self._mode),
             "type": "uint8",
-            **describe_georeference(self.georeference),
+            **describe_georeference(self.georeference, self.size),
         }
 
     @cached_property

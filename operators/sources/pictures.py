@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from foveate.operators.imagery import AS_STORED, Viewing
 from foveate.operators.picture import Picture
 from foveate.operators.sources.formats import RASTER_DRIVERS, is_video
 from foveate.operators.sources.photo import Photo
@@ -10,17 +11,17 @@ from foveate.operators.sources.scene import Scene
 from foveate.stream.protocols import InputError, Unreadable
 
 
-def open_scene(path: Path) -> Scene:
+def open_scene(path: Path, viewing: Viewing = AS_STORED) -> Scene:
     """Read the header of an image or raster."""
     driver = RASTER_DRIVERS.get(path.suffix.lower())
     if driver is None:
         photo = Photo(path)
-        if not photo.deep:
+        if not (photo.deep or viewing.bands):
             return photo
         driver = photo.driver
     from foveate.operators.sources.raster import Raster
 
-    return Raster(path, driver)
+    return Raster(path, driver, viewing)
 
 
 def read_picture(path: str | Path) -> Picture:

@@ -1,6 +1,10 @@
 """Rasters, read window by window through GDAL."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from copy import copy
 from functools import cached_property
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -12,15 +16,19 @@ from rasterio.enums import ColorInterp, MaskFlags
 from rasterio.errors import RasterioError
 
 from foveate.operators.frame import Georeference
+from foveate.operators.imagery import AS_STORED, Imagery, Viewing
 from foveate.operators.picture import COLOUR_PLANES, Bytes, Picture
+from foveate.operators.sources.acquisition import acquired
+from foveate.operators.sources.bands import COLOURS, band_name, choose_bands
 from foveate.operators.sources.georeference import describe_georeference, locate, open_dataset
 from foveate.operators.sources.radiometry import WHITE, Stretch, is_transparency
+from foveate.operators.sources.remote import GDAL_OPTIONS, without_secrets
 from foveate.operators.sources.scene import Facts, Window, require_fits_memory
 from foveate.stream.protocols import InputError
 
 MAX_PIXELS = 100_000_000_000
 MAX_BANDS = 64
-MIN_CACHE_BYTES = 64 << 20
+MIN_CACHE_BYTES = 16 << 20
 MAX_CACHE_BYTES = 2 << 30
 SAMPLE_PATCHES = 16
 """Along each side of the scene."""
@@ -28,15 +36,21 @@ SAMPLE_SIDE = 64
 WHITE_GAP = 25
 """Where white means no data, a white area counts as ground unless a square this wide fits in it."""
 
-_COLOURS = (ColorInterp.red, ColorInterp.green, ColorInterp.blue)
-
 
 class Raster:
     """A `Scene` that keeps its dataset open, and with it GDAL's cache of decoded blocks."""
 
-    def __init__(self, path: Path, driver: str) -> None:
-        self.path = path
-        self._dataset = dataset = open_dataset(path, driver)
+    def __init__(
+        self,
+        path: Path | str,
+        driver: str,
+        viewing: Viewing = AS_STORED,
+        address: str | None = None,
+    ) -> None:
+        """`address` is GDAL's, for what is not a local file. `path` is then only its name."""
+        self.path, self._viewing, self._address = path, viewing, address
+        with self._reading():
+            self._dataset = dataset = open_dataset(path, driver, address)
         self.size: tuple[int, int] = (dataset.width, dataset.height)
         if not 0 < dataset.count <= MAX_BANDS:
             raise InputError(f"{path}: has {dataset.count} bands; 1 to {MAX_BANDS} can be read")
@@ -48,25 +62,85 @@ class Raster:
         if len(set(dataset.dtypes)) > 1 or dataset.dtypes[0].startswith("complex"):
             raise InputError(f"{path}: bands must hold real numbers of one type")
         require_fits_memory(path, *dataset.block_shapes[0][::-1])
-        if driver == "GTiff" and self._last_block_end() > path.stat().st_size:
+        if driver == "GTiff" and not address and self._last_block_end() > Path(path).stat().st_size:
             raise InputError(f"{path}: the file is truncated")
+        self._full = dataset
+        """Overviews know nothing of names, scales and places."""
 
     @cached_property
     def georeference(self) -> Georeference | None:
-        return locate(self._dataset, self.path)
+        return locate(self._full, None if self._address else Path(self.path))
+
+    @property
+    def planes(self) -> int:
+        with self._reading():
+            return len(self._bands) if self._palette is None else COLOUR_PLANES
+
+    @cached_property
+    def acquired(self) -> str | None:
+        with self._reading():
+            return acquired(str(self.path), self._full.tags(ns="IMAGERY") | self._full.tags())
 
     def read(self, window: Window) -> Picture:
         x0, y0, x1, y1 = window
         require_fits_memory(self.path, x1 - x0, y1 - y0)
-        self._size_cache(rows=y1 - y0)
-        try:
-            with rasterio.Env():
-                values, valid = self._read_masked(window)
-                pixels = self._to_bytes(values)
-        except RasterioError as error:
-            cause = error.__cause__ or error
-            raise InputError(f"{self.path}: damaged or truncated ({cause})") from error
+        self._size_cache(x1 - x0, y1 - y0)
+        with self._reading():
+            values, valid = self._read_masked(window)
+            pixels = self._to_bytes(values)
         return Picture.from_array(pixels, None if valid.all() else valid)
+
+    def is_empty(self, window: Window) -> bool:
+        """Whether a sparse TIFF left out every block there."""
+        dataset = self._dataset
+        if dataset.driver != "GTiff":
+            return False
+        height, width = dataset.block_shapes[0]
+        x0, y0, x1, y1 = window
+        blocks = product(range(x0 // width, -(-x1 // width)), range(y0 // height, -(-y1 // height)))
+        with self._reading():
+            return not any(
+                dataset.get_tag_item(f"BLOCK_OFFSET_{x}_{y}", "TIFF", band)
+                for x, y in blocks
+                for band in dataset.indexes
+            )
+
+    def overview(self, coarsest: float) -> tuple["Raster", tuple[float, float]]:
+        with self._reading():
+            usable = (
+                sum(factor <= coarsest for factor in self._full.overviews(1))
+                if coarsest >= 2
+                else 0
+            )
+            if not usable or self._palette is not None:
+                return self, (1, 1)
+            smaller, driver = copy(self), self._full.driver
+            dataset = open_dataset(self.path, driver, self._address, overview_level=usable - 1)
+        smaller._dataset, smaller.size = dataset, (dataset.width, dataset.height)
+        return smaller, (self.size[0] / dataset.width, self.size[1] / dataset.height)
+
+    def imagery(self) -> Imagery:
+        """The bands and values that a model learns from this scene."""
+        with self._reading():
+            bands, stretched = self._bands, self._is_deep and self._palette is None
+            return Imagery(
+                bands=COLOURS
+                if self._palette is not None
+                else tuple(self._names[b] for b in bands),
+                picked=tuple(band + 1 for band in bands) if self._viewing.bands else (),
+                stored=self._full.count,
+                ranges=tuple(map(tuple, self._stretch.ranges.tolist())) if stretched else (),
+            )
+
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        try:
+            with rasterio.Env(**(GDAL_OPTIONS if self._address else {})):
+                yield
+        except RasterioError as error:
+            cause = without_secrets(error.__cause__ or error)
+            fault = "cannot be read" if self._address else "damaged or truncated"
+            raise InputError(f"{self.path}: {fault} ({cause})") from None
 
     def describe(self) -> Facts:
         dataset = self._dataset
@@ -78,7 +152,9 @@ class Raster:
             "bands": dataset.count,
             "type": dataset.dtypes[0],
             "nodata": "none" if dataset.nodata is None else f"{dataset.nodata:g}",
-            **describe_georeference(self.georeference),
+            "band names": ", ".join(name or "?" for name in self._names),
+            "acquired": self.acquired or "unknown",
+            **describe_georeference(self.georeference, self.size),
         }
 
     def _last_block_end(self) -> int:
@@ -90,15 +166,18 @@ class Raster:
             for item in ("OFFSET", "SIZE")
         )
 
-    def _size_cache(self, rows: int) -> None:
-        """Hold a whole row of tiles: they share every strip, and their halo with the next row."""
+    def _size_cache(self, columns: int, rows: int) -> None:
+        """Hold the blocks that a tile shares with the next. If they are strips, that is all."""
         dataset = self._dataset
-        rows += 2 * (dataset.block_shapes[0][0] + WHITE_GAP)
+        block_height, block_width = dataset.block_shapes[0]
+        rows += 2 * (block_height + WHITE_GAP)
+        if dataset.driver != "VRT":  # Whose own blocks say nothing of those behind it.
+            columns = min(2 * (columns + block_width), dataset.width)
+        else:
+            columns = dataset.width
         bytes_per_pixel = dataset.count * np.dtype(dataset.dtypes[0]).itemsize + 1  # and a mask
-        wanted = rows * dataset.width * bytes_per_pixel
-        rasterio.env.set_gdal_config(
-            "GDAL_CACHEMAX", min(MIN_CACHE_BYTES + wanted, MAX_CACHE_BYTES)
-        )
+        wanted = MIN_CACHE_BYTES + rows * columns * bytes_per_pixel
+        rasterio.env.set_gdal_config("GDAL_CACHEMAX", min(wanted, MAX_CACHE_BYTES))
 
     def _read_stored(self, window: Window) -> NDArray[Any]:
         x0, y0, x1, y1 = window
@@ -145,8 +224,8 @@ class Raster:
         """(height, width, bands)."""
         if self._palette is not None:
             return np.asarray(self._palette.take(values[0], axis=0, mode="clip"))
-        if values.dtype != np.uint8:
-            values = self._stretch(values)
+        if self._is_deep or (self._viewing.imagery and self._viewing.imagery.ranges):
+            values = self._stretch(self._measured(values))
         return np.asarray(cv2.merge(list(values)), np.uint8)
 
     @property
@@ -163,18 +242,35 @@ class Raster:
 
     @cached_property
     def _alpha(self) -> int | None:
-        roles = self._dataset.colorinterp
+        roles = self._full.colorinterp
         if ColorInterp.alpha not in roles[1:]:
             return None
         band: int = roles.index(ColorInterp.alpha, 1)
-        return band if is_transparency(self._sample[band]) else None
+        named = self._names[band] or str(band + 1) in self._viewing.bands
+        return band if not named and is_transparency(self._sample[band]) else None
+
+    @cached_property
+    def _names(self) -> list[str]:
+        """A band's description goes before its colour role, which writers set by default."""
+        described = [band_name(text) for text in self._full.descriptions]
+        roles = [band_name(role.name) for role in self._full.colorinterp]
+        return described if any(described) else roles
 
     @cached_property
     def _bands(self) -> list[int]:
-        """The bands that hold data, from 0: red, green and blue first, if they are named."""
-        roles = self._dataset.colorinterp
-        first = [roles.index(role) for role in _COLOURS] if set(_COLOURS) <= set(roles) else []
-        return first + [band for band in range(len(roles)) if band not in (*first, self._alpha)]
+        return choose_bands(self.path, self._names, self._alpha, self._viewing)
+
+    @property
+    def _is_deep(self) -> bool:
+        """Whether the values are measurements rather than a picture ready to show."""
+        scaled = set(self._full.scales) != {1} or set(self._full.offsets) != {0}
+        return scaled or self._full.dtypes[0] != "uint8"
+
+    def _measured(self, values: NDArray[Any]) -> NDArray[Any]:
+        """With the scale and offset tags applied to (bands, ...)."""
+        tags = np.array([self._full.scales, self._full.offsets], np.float32)[:, self._bands]
+        scales, offsets = tags.reshape(2, -1, *[1] * (values.ndim - 1))
+        return values if (scales == 1).all() and not offsets.any() else values * scales + offsets
 
     @cached_property
     def _stretch(self) -> Stretch:
@@ -182,7 +278,7 @@ class Raster:
         if np.all(values == values[:, :1]):  # The patches missed whatever the scene holds.
             shape = [min(side, SAMPLE_PATCHES * SAMPLE_SIDE) for side in self._dataset.shape]
             values = self._real_values(self._dataset.read(out_shape=tuple(shape)))
-        return Stretch.fit(values)
+        return Stretch.towards(self._viewing.imagery, self._measured(values), self._is_deep)
 
     def _real_values(self, stored: NDArray[Any]) -> NDArray[Any]:
         """(bands, pixels), of the pixels that hold data in every band."""

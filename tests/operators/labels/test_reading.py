@@ -29,15 +29,13 @@ def test_training_and_test_sets_are_not_merged(write):
     assert "several data sets (test.csv, train.csv)" in refusal(".")
 
 
-@pytest.mark.parametrize("name", ["a.geojson", "a.gpkg", "a.json"])
-def test_map_labels_are_refused(write, name):
-    assert "map coordinates" in refusal(write(name, {"type": "FeatureCollection", "features": []}))
-
-
 def test_what_is_not_labels_is_refused(write):
     assert "no label files" in refusal(".")
     assert refusal("absent.json") == "absent.json: no such file or folder"
-    assert refusal(write("a.json", [1])) == "a.json: not in a known label format (COCO, labelme)"
+    assert (
+        refusal(write("a.json", [1]))
+        == "a.json: not in a known label format (COCO, labelme, map layer)"
+    )
 
 
 @pytest.mark.parametrize(

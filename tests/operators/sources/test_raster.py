@@ -113,14 +113,14 @@ def test_a_rotated_transform_is_kept(path):
     assert CRS.from_user_input(frame.place.georeference.crs) == UTM["crs"]
 
 
-@pytest.mark.parametrize(("bend", "located"), [(0, True), (0.01, False)])
-def test_control_points_count_only_if_they_fit_an_affine_map(path, bend, located):
+@pytest.mark.parametrize(("bend", "bent"), [(0, False), (0.01, True)])
+def test_control_points_are_kept_if_no_affine_map_fits_them(path, bend, bent):
     affine = np.reshape(TURNED[:6], (2, 3))
     grid = [(column, row) for column in (0, 50, 100) for row in (0, 50, 100)]
     points = [GroundControlPoint(y, x, *(affine @ (x + bend * y * y, y, 1))) for x, y in grid]
     found = open_scene(raster(path, noise(1, 100, 100), gcps=points, crs=UTM["crs"])).georeference
-    assert (found is not None) == located
-    assert not located or found.transform == pytest.approx(TURNED[:6])
+    assert bool(found.control_points) == bent
+    assert bent or found.transform == pytest.approx(TURNED[:6])
 
 
 @pytest.mark.parametrize(("name", "world"), [("a.jpg", "a.jgw"), ("a.tif", "a.tfw")])

@@ -60,8 +60,8 @@ def test_a_tile_equals_its_window_of_the_whole_scene(tmp_path, make):
         )
 
 
-def test_empty_tiles_are_skipped_unless_they_end_the_scene(tmp_path):
+def test_empty_tiles_are_blank(tmp_path):
     values = np.zeros((1, 200, 200), np.uint8)
     values[:, :10, :10] = 90
     frames = read_all(raster(tmp_path / "a.tif", values, nodata=0), tiling=TILING)
-    assert [frame.place.core for frame in frames] == [(0, 0, 64, 64), (192, 192, 200, 200)]
+    assert [frame.place.core for frame in frames if not frame.blank] == [(0, 0, 64, 64)]
