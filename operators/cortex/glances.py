@@ -15,16 +15,17 @@ CENTRAL_POINTS = 4
 """The object that a crop is about peaks within this many points across its middle."""
 WIDEST_STEP = 2.5
 """The most that a crop's pixel spans, in pixels of the coarsest band. It bounds a tile's halo."""
-FURTHER_ZOOMS = ((-1.12, 1.12),)
-"""After the first glance has centred the object, across and down. A negative zoom mirrors."""
-HOPELESS = -1.2
-"""A crop whose first glance gives less heat than this gets no other."""
+FURTHER_GLANCES = ((-1.1, (-1.12, 1.12)), (-0.2, (0.9, 0.9)))
+"""For each: the heat that the first glance must give a crop to earn it, and its zoom across and
+down. A negative zoom mirrors."""
 CROPS_AT_ONCE = 64
 """Few enough for their maps to stay in cache."""
 
 FIRST_PASS_SHARE = 0.4
 JUDGE_WEIGHT = 0.1
-FIRST_BOX_SHARE = 0.25
+FIRST_BOX_SHARE = 0.4
+BOX_ALLOWANCE = 1.04
+"""Where the edges are uncertain, a slightly generous box overlaps the true one more."""
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,8 @@ def verify(pyramid: Pyramid, candidates: Detections, model: Model) -> Detections
     for start in range(0, len(candidates), CROPS_AT_ONCE):
         some = candidates[start : start + CROPS_AT_ONCE]
         seen = scrutinise(pyramid, some.boxes, model)
-        boxes = seen.boxes + FIRST_BOX_SHARE * (some.boxes - seen.boxes)
+        closer = boxes_around(centres(seen.boxes), extents(seen.boxes) * BOX_ALLOWANCE)
+        boxes = closer + FIRST_BOX_SHARE * (some.boxes - closer)
         classes = seen.heat.argmax(axis=1)
         second = seen.heat.max(axis=1) + model.size_prior(boxes, classes)
         evidence = second + FIRST_PASS_SHARE * (some.scores - second)
@@ -56,18 +58,16 @@ def verify(pyramid: Pyramid, candidates: Detections, model: Model) -> Detections
 def scrutinise(pyramid: Pyramid, boxes: Floats, model: Model) -> Glance:
     """Glance at each box, then again at other scales where something may be there."""
     seen = glance(pyramid, boxes, np.ones(2), model)
-    rows = np.flatnonzero(seen.heat.max(axis=1) > HOPELESS)
-    if len(rows):
-        zooms = np.repeat(FURTHER_ZOOMS, len(rows), axis=0)
-        again = glance(pyramid, np.tile(seen.boxes[rows], (len(FURTHER_ZOOMS), 1)), zooms, model)
-
-        def every(first: Floats, further: Floats) -> Floats:
-            return np.concatenate([first[rows], further]).reshape(-1, len(rows), first.shape[1])
-
-        seen.heat[rows] = every(seen.heat, again.heat).mean(axis=0)
-        seen.boxes[rows] = every(seen.boxes, again.boxes).mean(axis=0)
-        seen.c2[rows] = every(seen.c2, again.c2).max(axis=0)
-    return seen
+    promise, centred, counts = seen.heat.max(axis=1), seen.boxes.copy(), np.ones((len(boxes), 1))
+    for least_heat, zoom in FURTHER_GLANCES:
+        rows = np.flatnonzero(promise > least_heat)
+        if len(rows):
+            again = glance(pyramid, centred[rows], np.array(zoom), model)
+            seen.heat[rows] += again.heat
+            seen.boxes[rows] += again.boxes
+            seen.c2[rows] = np.maximum(seen.c2[rows], again.c2)
+            counts[rows] += 1
+    return Glance(seen.heat / counts, seen.boxes / counts, seen.c2)
 
 
 def glance(pyramid: Pyramid, boxes: Floats, zoom: Floats, model: Model) -> Glance:

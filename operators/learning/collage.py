@@ -3,7 +3,7 @@
 import numpy as np
 
 from foveate.operators.learning.loss import Batch
-from foveate.operators.learning.recipe import Augmentation
+from foveate.operators.learning.recipe import HierarchyPlan
 from foveate.operators.picture import Bytes
 
 NEIGHBOUR_DISTANCE = (0.6, 1.1)
@@ -11,7 +11,7 @@ NEIGHBOUR_DISTANCE = (0.6, 1.1)
 LEAST_DISTANCE = 0.55
 
 
-def compose(planes: Bytes, batch: Batch, shares: Augmentation, rng: np.random.Generator) -> None:
+def compose(planes: Bytes, batch: Batch, shares: HierarchyPlan, rng: np.random.Generator) -> None:
     """Change (planes, count, side, side) crops in place, and `batch`'s objects to match."""
     side = planes.shape[-1]
     near = (np.abs(batch.centres - side / 2) < (side + batch.extents) / 2).all(axis=2)

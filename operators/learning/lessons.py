@@ -101,7 +101,7 @@ class Lessons:
         views = self.framing(self._choose(syllabus, count), self.rng)
         planes = self._render(syllabus, views)
         batch = self._label(syllabus, views)
-        collage.compose(planes, batch, self.augmentation, self.rng)
+        collage.compose(planes, batch, self.plan, self.rng)
         lighting.vary(planes, self.augmentation.recoloured, self.rng)
         return batch._replace(crops=equalise(planes))
 
@@ -121,11 +121,11 @@ class Lessons:
         areas = np.sqrt(free.prod(axis=1))
         owners[anywhere] = rng.choice(len(free), len(anywhere), p=areas / areas.sum())
         points = rng.random((len(anywhere), 2)) * free[owners[anywhere]]
-        zoom = self.augmentation.background_zoom ** rng.uniform(-0.5, 1, (len(anywhere), 1))
+        zoom = self.plan.background_zoom ** rng.uniform(-0.5, 1, (len(anywhere), 1))
         boxes[anywhere] = boxes_around(points, extents(boxes[anywhere]) * zoom)
 
         if len(mistakes.boxes):
-            wrong = np.flatnonzero(kind > 1 - self.augmentation.mistakes)
+            wrong = np.flatnonzero(kind > 1 - self.plan.mistakes)
             chosen = rng.integers(len(mistakes.boxes), size=len(wrong))
             owners[wrong], boxes[wrong] = mistakes.examples[chosen], mistakes.boxes[chosen]
         return Spots(owners, boxes)

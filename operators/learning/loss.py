@@ -8,11 +8,10 @@ import optax
 from jax import Array
 
 from foveate.operators.cortex.heat import BOX_UNIT, BOX_VALUES
+from foveate.operators.learning.recipe import HierarchyPlan
 
-HEAT_SPREAD = 0.14
-"""The Gaussian's deviation, as a share of the object's width and height."""
-LEAST_SPREAD = 0.6
-"""And in grid spacings, so that an object between points still warms them."""
+LEAST_SIDE = 4.5
+"""In grid spacings. A smaller object spreads its heat as if this wide, to warm some points."""
 HEAT_WEIGHT = 4.0
 BOX_WEIGHT = 2.0
 LEAST_HEAT_FOR_BOX = 0.2
@@ -33,7 +32,8 @@ class Batch(NamedTuple):
     """(count, rows, columns): the points of the heat grid that the labels speak for."""
 
 
-def loss(readout: Array, batch: Batch, subcells: int) -> Array:
+def loss(readout: Array, batch: Batch, plan: HierarchyPlan) -> Array:
+    subcells = plan.subcells
     count, rows, columns, _ = readout.shape
     values = readout.reshape(count, rows, columns, subcells, subcells, -1).swapaxes(2, 3)
     values = values.reshape(count, rows * columns * subcells**2, -1)
@@ -42,7 +42,7 @@ def loss(readout: Array, batch: Batch, subcells: int) -> Array:
     y, x = (jnp.indices((rows * subcells, columns * subcells)).reshape(2, -1) + 0.5) * spacing
     known = batch.known.reshape(count, -1)
 
-    spread = jnp.maximum(HEAT_SPREAD * batch.extents, LEAST_SPREAD * spacing)
+    spread = plan.heat_spread * jnp.maximum(batch.extents, LEAST_SIDE * spacing)
     distance = ((x[:, None] - batch.centres[:, None, :, 0]) / spread[:, None, :, 0]) ** 2
     distance += ((y[:, None] - batch.centres[:, None, :, 1]) / spread[:, None, :, 1]) ** 2
     distance = jnp.where(batch.classes[:, None] < 0, jnp.inf, distance)

@@ -48,6 +48,16 @@ class HierarchyPlan(_Strict):
     """For one class."""
     optimiser: Literal["muon", "adam"] = "muon"
     rate: float = Field(default=0.05, gt=0)
+    heat_spread: float = Field(default=0.14, gt=0)
+    """The deviation of an object's Gaussian heat, as a share of its width and height."""
+    mistakes: Share = 0.25
+    """The share of crops that show the first pass's false alarms."""
+    crowded: Share = 0.4
+    """The share of object crops in which an object gets a close neighbour."""
+    estranged: Share = 0.25
+    """The share of background crops that are inverted or turned, to pass for other places."""
+    background_zoom: float = Field(default=3, ge=1)
+    """Backgrounds are seen from up to this many times as far as objects are."""
 
     @property
     def cell(self) -> int:
@@ -67,14 +77,6 @@ class Augmentation(_Strict):
     """The share of overhead crops turned by any angle; the rest go by quarter turns."""
     recoloured: Share = 0.3
     """The share of crops whose hues are turned."""
-    crowded: Share = 0.4
-    """The share of object crops in which an object gets a close neighbour."""
-    estranged: Share = 0.25
-    """The share of background crops that are inverted or turned, to pass for other places."""
-    background_zoom: float = Field(default=3, ge=1)
-    """Backgrounds are seen from up to this many times as far as objects are."""
-    mistakes: Share = 0.25
-    """The share of crops that show the detector's own false alarms."""
 
 
 class Recipe(_Strict):

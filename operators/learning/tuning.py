@@ -77,7 +77,7 @@ def _optimiser(plan: HierarchyPlan) -> optax.GradientTransformation:
 def _step(plan: HierarchyPlan, state: _State, batch: Batch) -> _State:
     def objective(weights: Weights) -> tuple[jax.Array, list[Moments]]:
         maps, moments = activations(plan.layers, weights, batch.crops)
-        return loss(maps @ weights[-1].prototypes + weights[-1].bias, batch, plan.subcells), moments
+        return loss(maps @ weights[-1].prototypes + weights[-1].bias, batch, plan), moments
 
     gradients, moments = jax.grad(objective, has_aux=True)(state.weights)
     updates, optimiser = _optimiser(plan).update(gradients, state.optimiser)

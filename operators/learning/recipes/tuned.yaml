@@ -8,7 +8,7 @@ first:
     - {cells: 64, size: 3}
   crop: 72
   batch: 16
-  steps: 3400
+  steps: 2800
 second:
   layers:
     - {cells: 32, size: 4, stride: 2, response: normalised, start: hebbian}
@@ -18,5 +18,4 @@ second:
     - {cells: 96, size: 3}
   crop: 48
   batch: 16
-  steps: 3800
-  rate: 0.04
+  steps: 3200
