@@ -13,7 +13,7 @@ from typing import Any
 from foveate.stream.description import Stream
 from foveate.stream.faults import EngineError, delays, describe
 from foveate.stream.ledger import Checkpoint, Ledger
-from foveate.stream.protocols import InputError, Operator, Sink, State
+from foveate.stream.protocols import InputError, Notice, Operator, Sink, State
 from foveate.stream.status import Tally
 
 log = logging.getLogger(__name__)
@@ -71,6 +71,8 @@ class _Outlet:
         self._do(lambda: None)
 
     def write(self, result: Any) -> None:
+        if isinstance(result, Notice) != getattr(self._sink, "takes_notices", False):
+            return
         self._do(partial(self._sink.write, result))
         if self._retry.persistent:
             self._uncommitted.append(result)
@@ -78,6 +80,10 @@ class _Outlet:
     def commit(self) -> None:
         self._do(lambda: setattr(self, "state", self._sink.commit()))
         self._uncommitted.clear()
+
+    def confirm(self) -> None:
+        if confirm := getattr(self._sink, "confirm", None):
+            self._do(confirm)
 
     def finish(self) -> None:
         self._do(self._sink.finish)
@@ -107,6 +113,8 @@ class _Outlet:
 class Delivery:
     def __init__(self, stream: Stream, ledger: Ledger | None, persistent: bool) -> None:
         self.retry = Retrier(stream.name, persistent)
+        self.has_news = False
+        """Whether a notice, or anything that no item brought about, is waiting for a commit."""
         self._stream = stream
         self._ledger = ledger
         self._outlets: list[_Outlet] = []
@@ -137,14 +145,21 @@ class Delivery:
     def write(self, message: bytes) -> None:
         self._emit([pickle.loads(message)], self._stream.operators)
 
+    def prompt(self, method: str, *args: object) -> None:
+        """Call a method of each operator that has it, and pass on what it gives."""
+        operators = self._stream.operators
+        for turn, operator in enumerate(operators, start=1):
+            if hasattr(operator, method):
+                given = list(getattr(operator, method)(*args))
+                self.has_news |= bool(given)
+                self._emit(given, operators[turn:])
+
     def commit(self, tally: Tally, model: str) -> None:
         self._store(self._checkpoint(tally, model))
 
     def conclude(self, tally: Tally, model: str) -> Checkpoint:
         """Write what the operators still hold, and commit for the last time."""
-        operators = self._stream.operators
-        for turn, operator in enumerate(operators, start=1):
-            self._emit(operator.finish(), operators[turn:])
+        self.prompt("finish")
         checkpoint = replace(self._checkpoint(tally, model), progress="written")
         self._store(checkpoint)
         return checkpoint
@@ -160,7 +175,8 @@ class Delivery:
 
     def _emit(self, results: Iterable[Any], operators: Sequence[Operator]) -> None:
         for result in results:
-            if operators:
+            self.has_news |= (is_notice := isinstance(result, Notice))
+            if operators and not is_notice:
                 self._emit(operators[0].process(result), operators[1:])
             else:
                 for outlet in self._outlets:
@@ -180,6 +196,9 @@ class Delivery:
     def _store(self, checkpoint: Checkpoint) -> None:
         if self._ledger is not None:
             self.retry(partial(self._ledger.store, self._stream.name, checkpoint))
+        self.has_news = False
+        for outlet in self._outlets:
+            outlet.confirm()
 
     def _refuse_changes(self, saved: Checkpoint, model: str, ledger: Ledger) -> None:
         expected = self._fingerprints | {"model": _digest(model)}

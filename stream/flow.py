@@ -20,6 +20,8 @@ from foveate.stream.threads import CallThread
 from foveate.stream.window import Entry, Window
 
 COMMIT_INTERVAL = 1.0
+NEWS_DELAY = 0.1
+"""Seconds that a live stream's notices wait for their commit, and for others to share it."""
 BLOCKED_AFTER = 5.0
 """Seconds in one call to the operators and sinks after which the status says so."""
 CLOSING_TIME = 2.0
@@ -59,6 +61,7 @@ class Flow:
         self._calling_since: float | None = None
         self._committed: object = None
         self._commit_due = time.monotonic() + COMMIT_INTERVAL
+        self._last_result = time.monotonic()
         self.task = asyncio.create_task(self._live())
 
     def status(self) -> StreamStatus:
@@ -121,6 +124,7 @@ class Flow:
         self._phase = "running"
         if checkpoint.progress == "reading":
             if not await self._read_source() and not self._ends_when_stopped:
+                await self._call(delivery.prompt, "stop")
                 await self._commit()
                 return "stopped"
             self._finishing = True
@@ -179,13 +183,19 @@ class Flow:
         else:
             await self._call(self._delivery.write, message)
             self.account.tally.delivered += 1
-            self._latency.observe(time.monotonic() - entry.arrived)
+            self._last_result = time.monotonic()
+            self._latency.observe(self._last_result - entry.arrived)
+            if self._delivery.has_news and self._stream.source.live:
+                self._commit_due = min(self._commit_due, self._last_result + NEWS_DELAY)
         if not self._stream.source.live:
             self.account.trouble = None
 
     async def _commit(self) -> None:
+        silence = time.monotonic() - self._last_result
+        if self._stream.source.live and silence >= COMMIT_INTERVAL and not self._stopping.is_set():
+            await self._call(self._delivery.prompt, "idle", silence)
         state = self.account.tally.copy(), self.account.model.fingerprint
-        if state != self._committed:
+        if state != self._committed or self._delivery.has_news:
             await self._call(self._delivery.commit, *state)
             self._committed = state
         self._commit_due = time.monotonic() + COMMIT_INTERVAL

@@ -86,8 +86,20 @@ class Stage(Protocol):
     def __call__(self, item: Any, model: Any, allocate: Allocator, /) -> Any: ...
 
 
+class Notice:
+    """What an operator has to say beside its results, such as an alert.
+
+    It passes the later operators by, and reaches only the sinks that have `takes_notices = True`.
+    """
+
+
 class Operator(Protocol):
-    """A step with a memory. It sees one stream's results in order."""
+    """A step with a memory. It sees one stream's results in order.
+
+    It may have two more methods, which give values as `process` does. `idle(seconds)` is called
+    about once a second while a live stream has had no result for so long, and `stop()` when any
+    stream stops short of its end.
+    """
 
     def restore(self, state: State) -> None:
         """Go back to a saved state, or to the beginning if it is None."""
@@ -104,7 +116,8 @@ class Sink(Protocol):
     """A destination for one stream's results.
 
     A sink or operator may have a `fingerprint`, such as its path. A saved state goes back only to
-    one of the same type and fingerprint.
+    one of the same type and fingerprint. One that cannot take back what it has sent may have a
+    `confirm()`, which is called once no crash can undo its latest commit.
     """
 
     def open(self, state: State) -> None:
