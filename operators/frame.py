@@ -1,13 +1,15 @@
 """What enters the pipeline and what leaves it."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Literal, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from foveate.operators.detections import Detections
 from foveate.operators.picture import Bytes, Picture
+
+Fault: TypeAlias = Literal["black", "frozen"]
 
 
 @dataclass(frozen=True)
@@ -34,7 +36,9 @@ class Place:
     origin: tuple[int, int] = (0, 0)
     frame: int = 0
     time: float | None = None
-    """Seconds from the start of a video."""
+    """Seconds from the start of a video, or Unix seconds if it is live. Only video has a time."""
+    fault: Fault | None = None
+    """What is wrong with a live camera's picture."""
     image_id: int | str | None = None
     """The id that a COCO file gave this image."""
     georeference: Georeference | None = None
@@ -96,7 +100,7 @@ class Attention:
 class Result:
     """What was found in one frame, in the pixels of its scene.
 
-    A large scene reaches the sinks in pieces, from the one that `opens` it to the one that `closes`.
+    A large scene reaches the sinks in pieces, from one that `opens` it to one that `closes`.
     """
 
     place: Place

@@ -43,11 +43,16 @@ class Video:
 
     @classmethod
     def open(
-        cls, location: str, name: str, options: dict[str, str], timeout: float | None = None
+        cls,
+        location: str,
+        name: str,
+        options: dict[str, str],
+        timeout: float | None = None,
+        driver: str | None = None,
     ) -> Self:
         limits = {"max_pixels": str(MAX_FRAME_PIXELS)}
         try:
-            container = av.open(location, options=options | limits, timeout=timeout)
+            container = av.open(location, format=driver, options=options | limits, timeout=timeout)
         except av.FFmpegError as error:
             cause = _cause(error)
         else:
@@ -72,6 +77,11 @@ class Video:
         """Frames a second, as declared."""
         rate = self.stream.guessed_rate or self.stream.average_rate or DEFAULT_RATE
         return Fraction(rate.numerator, rate.denominator)
+
+    @property
+    def is_stamped(self) -> bool:
+        """Whether the frames carry times. If not, FFmpeg makes them up from a rate it assumes."""
+        return not self.container.format.flags & av.format.Flags.no_timestamps.value
 
     @property
     def duration(self) -> float | None:
@@ -103,14 +113,14 @@ class Video:
         }
         return {key: fact for key, fact in facts.items() if isinstance(fact, str | int | float)}
 
-    def frames(self) -> Iterator[Decoded | Unreadable]:
+    def frames(self, keys_only: bool = False) -> Iterator[Decoded | Unreadable]:
         """Every frame in the order shown, with `Unreadable` in the place of damaged ones."""
         # AVI records only decoding times; FFmpeg's guesses at the rest come out of order.
         by_decoding = self.container.format.name == "avi"
         origin = None if by_decoding else self.stream.start_time
         tick, step = self.stream.time_base, 1 / self.rate
         time = -step
-        for frame in self._decode():
+        for frame in self._decode(keys_only):
             stamp = None
             if not isinstance(frame, Unreadable):
                 stamp = frame.dts if by_decoding else frame.pts
@@ -126,7 +136,7 @@ class Video:
             else:
                 yield Decoded(frame, float(time))
 
-    def _decode(self) -> Iterator[av.VideoFrame | Unreadable]:
+    def _decode(self, keys_only: bool) -> Iterator[av.VideoFrame | Unreadable]:
         reached, cut, failure = 0.0, False, None
         try:
             # Sound counts towards the declared duration, so its packets are looked at too.
@@ -137,13 +147,28 @@ class Video:
                     end = float((packet.pts + (packet.duration or 0)) * packet.time_base)
                     reached = max(reached, end)
                 cut = packet.is_corrupt
-                if packet.stream_index == self.stream.index:
+                if packet.stream_index != self.stream.index:
+                    continue
+                if not keys_only:
                     yield from self._decode_packet(packet)
+                elif packet.is_keyframe:
+                    yield from self._decode_alone(packet)
         except av.FFmpegError as error:
             failure = _cause(error)
         yield from self._decode_packet(None)
         if failure or cut or 0 < reached < (self.duration or 0) - END_TOLERANCE:
             yield Unreadable(f"{self.name}: ends early ({failure or 'truncated'})")
+
+    def _decode_alone(
+        self, packet: "av.Packet[av.stream.Stream]"
+    ) -> Iterator[av.VideoFrame | Unreadable]:
+        """A decoder that reorders frames would hold this one back until more key frames came."""
+        for each in (packet, None):
+            for frame in self._decode_packet(each):
+                if not isinstance(frame, Unreadable) and frame.dts is None:
+                    frame.dts = packet.dts
+                yield frame
+        self.stream.codec_context.flush_buffers()
 
     def _decode_packet(
         self, packet: "av.Packet[av.stream.Stream] | None"

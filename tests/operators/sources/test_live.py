@@ -58,13 +58,13 @@ def no_proxy(monkeypatch):
     monkeypatch.delenv("http_proxy", raising=False)
 
 
-def test_a_camera_gives_frames_stamped_with_their_arrival(address):
+def test_a_camera_gives_frames_in_unix_time(address):
     source = open_inputs([f"http://{address}/clip?token={SECRET}"], TILING)
     before = time.time()
     places = [frame.place for part in source.parts(0) for frame in part.read(5)]
     assert source.live
     assert [place.frame for place in places] == list(range(5, 125))
-    assert before <= places[0].time <= places[-1].time <= time.time()
+    assert before <= places[0].time <= places[-1].time <= time.time() + 0.1
     assert SECRET not in repr([places, source, source.fingerprint, source.describe()])
 
 
