@@ -21,6 +21,8 @@ class Detections:
     names: tuple[str, ...]
     crops: NDArray[np.object_] | None = None
     """Each object's picture as JPEG bytes, when they were asked for."""
+    tracks: NDArray[np.int64] | None = None
+    """Each object's identity from frame to frame, once a tracker has given it one."""
 
     @classmethod
     def empty(cls, names: tuple[str, ...]) -> Self:
@@ -47,6 +49,7 @@ class Detections:
             scores=self.scores[rows],
             classes=self.classes[rows],
             crops=None if self.crops is None else self.crops[rows],
+            tracks=None if self.tracks is None else self.tracks[rows],
         )
 
     @property
