@@ -1,16 +1,19 @@
 """A copy of a video with the detections drawn on it."""
 
+import base64
 import json
+import zlib
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from foveate.operators.atomic import publish, writing
 from foveate.operators.detections import Detections
-from foveate.operators.frame import Result
+from foveate.operators.frame import Attention, Result
 from foveate.operators.picture import Bytes
-from foveate.operators.sinks.drawing import draw_detections
+from foveate.operators.sinks.drawing import draw_attention, draw_detections
 from foveate.operators.sinks.h264 import write_h264
 from foveate.operators.sinks.spool import Mark, Spool, hidden_beside
 from foveate.operators.sources.decoding import Decoded, Video
@@ -21,8 +24,8 @@ from foveate.stream.protocols import InputError, State
 class AnnotatedVideo:
     """A `Sink`. Results carry no pixels, so `finish` decodes the video again to draw on it."""
 
-    def __init__(self, output: Path, video: Path) -> None:
-        self._video = video
+    def __init__(self, output: Path, video: Path, overlay: bool = False) -> None:
+        self._video, self._overlay = video, overlay
         self._spool = Spool(output)
         self.fingerprint = str(self._spool.output)
         self._draft = hidden_beside(self._spool.output, ".draft")
@@ -35,9 +38,7 @@ class AnnotatedVideo:
             self._spool.open(state, header=b"")
 
     def write(self, result: Result) -> None:
-        found = result.detections
-        columns = [column.tolist() for column in (found.boxes, found.scores, found.classes)]
-        self._spool.write(json.dumps([result.place.frame, *columns, found.names]).encode() + b"\n")
+        self._spool.write(json.dumps(_record(result, self._overlay)).encode() + b"\n")
 
     def commit(self) -> State:
         return self._published or self._spool.commit()
@@ -69,24 +70,44 @@ class AnnotatedVideo:
             return False
 
     def _drawn(self, video: Video) -> Iterator[tuple[float, Bytes]]:
-        spooled = self._spooled()
-        due, found = next(spooled, (None, None))
-        for number, item in enumerate(video.frames()):
-            if not isinstance(item, Decoded):
-                continue
-            rgb = to_rgb(item.frame)
-            if number == due and found is not None:
-                draw_detections(rgb, found)
-                due, found = next(spooled, (None, None))
-            yield item.time, rgb
+        with self._spool.path.open() as lines:
+            spooled = map(json.loads, lines)
+            due = next(spooled, None)
+            for number, item in enumerate(video.frames()):
+                if not isinstance(item, Decoded):
+                    continue
+                rgb = to_rgb(item.frame)
+                if due is not None and number == due["frame"]:
+                    _draw(rgb, due)
+                    due = next(spooled, None)
+                yield item.time, rgb
         if due is not None:
             raise InputError(f"{self._video}: changed while it was being read")
 
-    def _spooled(self) -> Iterator[tuple[int, Detections]]:
-        with self._spool.path.open() as lines:
-            for number, boxes, scores, classes, names in map(json.loads, lines):
-                columns = np.reshape(boxes, (-1, 4)), np.array(scores), np.array(classes, np.int64)
-                yield number, Detections(*columns, tuple(names))
+
+def _record(result: Result, overlay: bool) -> dict[str, Any]:
+    found, attention = result.detections, result.attention
+    record = {
+        "frame": result.place.frame,
+        "names": found.names,
+        "columns": [column.tolist() for column in (found.boxes, found.scores, found.classes)],
+        "tracks": None if found.tracks is None else found.tracks.tolist(),
+    }
+    if overlay and attention is not None:
+        packed = base64.b64encode(zlib.compress(attention.heat.tobytes())).decode()
+        record["heat"] = packed, attention.heat.shape, attention.cell
+    return record
+
+
+def _draw(rgb: Bytes, record: dict[str, Any]) -> None:
+    if "heat" in record:
+        packed, shape, cell = record["heat"]
+        heat = np.frombuffer(zlib.decompress(base64.b64decode(packed)), np.uint8)
+        draw_attention(rgb, Attention(heat.reshape(shape), cell))
+    boxes, scores, classes = record["columns"]
+    columns = np.reshape(boxes, (-1, 4)), np.array(scores), np.array(classes, np.int64)
+    tracks = None if record["tracks"] is None else np.array(record["tracks"], np.int64)
+    draw_detections(rgb, Detections(*columns, tuple(record["names"]), tracks=tracks))
 
 
 def _comment(mark: Mark) -> str:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from foveate.operators.atomic import sync, writing
 from foveate.operators.frame import Result
+from foveate.operators.sinks.retention import UNLIMITED, Limits, Retention
 from foveate.operators.sinks.spool import hidden_beside
 from foveate.stream.protocols import State
 
@@ -23,9 +24,9 @@ class Folder(ABC):
     pattern: str
     """Matches the end of its files' names."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, limits: Limits = UNLIMITED) -> None:
         self.fingerprint = str(folder.resolve())
-        self._folder = folder
+        self._folder, self._limits = folder, limits
         self._draft = hidden_beside(folder / self.suffix, ".part")
         self._serial = self._objects = 0
         self._unsynced: list[Path] = []
@@ -47,6 +48,7 @@ class Folder(ABC):
             for name, turn in turns.items():
                 if turn >= (self._serial, self._objects):
                     (self._folder / name).unlink()
+            self._retention = Retention(self._folder, ours, self._limits)
 
     def write(self, result: Result) -> None:
         with writing(self._folder):
@@ -63,12 +65,14 @@ class Folder(ABC):
         place = result.place
         stem = f"{self._serial:08d}_{_safe(Path(place.source).stem)}_f{place.frame}"
         self._unsynced.append(self._draft.replace(self._folder / f"{stem}_{name}"))
+        self._retention.add(self._unsynced[-1])
 
     def commit(self) -> State:
         with writing(self._folder):
             for path in (*self._unsynced, self._folder):
                 if path.exists():  # People may sort the pictures away as they come.
                     sync(path)
+            self._retention.enforce()
         self._unsynced = []
         return [self._serial, self._objects]
 

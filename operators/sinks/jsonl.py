@@ -3,16 +3,17 @@
 import json
 
 from foveate.operators.frame import Result
-from foveate.operators.sinks.text import PIXELS, SCORE, SECONDS, Format, rows
+from foveate.operators.sinks.text import PIXELS, SCORE, SECONDS, Format, rows, with_tracks
 
-_DETECTION = f'{{"box":[{PIXELS},{PIXELS},{PIXELS},{PIXELS}],"score":{SCORE},"label":%s}}'
+_DETECTION = f'{{"box":[{PIXELS},{PIXELS},{PIXELS},{PIXELS}],"score":{SCORE},"label":%s'
 
 
 class JsonLines(Format):
     def records(self, result: Result, number: int) -> list[str]:
         found = result.detections
         labels = [json.dumps(name) for name in found.names]
-        detections = ",".join(_DETECTION % row for row in rows(found, found.boxes, labels))
+        objects = (_DETECTION % row for row in rows(found, found.boxes, labels))
+        detections = ",".join(text + "}" for text in with_tracks(objects, found, ',"track":'))
         comma = "," if result.earlier and detections else ""
         return [_opening(result) * result.opens + comma + detections + _end(result) * result.closes]
 
@@ -30,4 +31,5 @@ def _opening(result: Result) -> str:
 def _end(result: Result) -> str:
     unverified = f',"unverified":{result.unverified}' if result.unverified else ""
     failure = f',"incomplete":{json.dumps(result.failure)}' if result.failure else ""
-    return f"]{unverified}{failure}}}\n"
+    fault = f',"fault":"{result.place.fault}"' if result.place.fault else ""
+    return f"]{unverified}{failure}{fault}}}\n"

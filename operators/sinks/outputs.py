@@ -1,16 +1,23 @@
 """From the outputs that a user names to sinks."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from math import inf
 from pathlib import Path
 from typing import Protocol
 
 from foveate.operators.atomic import require_writable, writing
 from foveate.operators.sinks.attention import AttentionMaps
 from foveate.operators.sinks.coco import CocoResults
+from foveate.operators.sinks.events import EventCrops, EventLog
 from foveate.operators.sinks.folders import Crops
 from foveate.operators.sinks.geography import no_georeference
 from foveate.operators.sinks.jsonl import JsonLines
-from foveate.operators.sinks.spool import Log, Spool
+from foveate.operators.sinks.mot import Mot
+from foveate.operators.sinks.retention import UNLIMITED, Limits
+from foveate.operators.sinks.rotation import RotatingLog
+from foveate.operators.sinks.spool import Spool
 from foveate.operators.sinks.table import Table
 from foveate.operators.sinks.text import StandardOutput, TextSink
 from foveate.operators.sources import Feed, Files, Inputs, Replay
@@ -26,7 +33,20 @@ class Output(Sink, Protocol):
         """Close, and remove the spool of a run that will not be resumed. Outputs stay."""
 
 
-def _coco(path: Path, source: Inputs | None) -> Output:
+@dataclass(frozen=True)
+class Extras:
+    tracks: bool = False
+    """Whether the results will have tracks."""
+    overlay: bool = False
+    """Whether a video is to show the attention map."""
+    limit: float = inf
+    """The bytes to keep of a text file that grows as results come."""
+
+
+PLAIN = Extras()
+
+
+def _coco(path: Path, source: Inputs | None, extras: Extras) -> Output:
     categories = None
     match source:
         case Files(given=[only]) if only.suffix.lower() == COCO_SUFFIX and only.is_file():
@@ -36,14 +56,14 @@ def _coco(path: Path, source: Inputs | None) -> Output:
     return TextSink(CocoResults(categories), Spool(path))
 
 
-def _geojson(path: Path, source: Inputs | None) -> Output:
+def _geojson(path: Path, source: Inputs | None, extras: Extras) -> Output:
     from foveate.operators.sinks.geojson import GeoJson
 
     _require_map(source)
     return GeoJson(path)
 
 
-def _geopackage(path: Path, source: Inputs | None, append: bool = False) -> Output:
+def _geopackage(path: Path, source: Inputs | None, extras: Extras, append: bool = False) -> Output:
     from foveate.operators.sinks.geopackage import GeoPackage
 
     _require_map(source)
@@ -62,31 +82,45 @@ def _require_map(source: Inputs | None) -> None:
         raise no_georeference(source.name)
 
 
-def _video(path: Path, source: Inputs | None) -> Output:
+def _video(path: Path, source: Inputs | None, extras: Extras) -> Output:
     from foveate.operators.sinks.annotated import AnnotatedVideo
 
+    return AnnotatedVideo(path, _one_video(source, f"{path}: an annotated video"), extras.overlay)
+
+
+def _mot(path: Path, source: Inputs | None, extras: Extras) -> Output:
+    if not extras.tracks:
+        raise InputError(f"{path}: MOT text needs tracks; add --track")
+    _one_video(source, f"{path}: MOT text")
+    return TextSink(Mot(), Spool(path))
+
+
+def _one_video(source: Inputs | None, output: str) -> Path:
     match source:
         case Files(files=[only]) if is_video(only.path):
-            return AnnotatedVideo(path, only.path)
-    raise InputError(f"{path}: an annotated video needs exactly one video file as input")
+            return only.path
+    raise InputError(f"{output} needs exactly one video file as input")
 
 
-_SINKS: dict[str, Callable[[Path, Inputs | None], Output]] = {
-    ".jsonl": lambda path, _: TextSink(JsonLines(), Spool(path)),
+_SINKS: dict[str, Callable[[Path, Inputs | None, Extras], Output]] = {
+    ".jsonl": lambda path, *_: TextSink(JsonLines(), Spool(path)),
     ".json": _coco,
     ".geojson": _geojson,
     ".gpkg": _geopackage,
-    ".csv": lambda path, _: TextSink(Table(), Spool(path)),
+    ".csv": lambda path, _, extras: TextSink(Table(extras.tracks), Spool(path)),
     ".mp4": _video,
+    ".txt": _mot,
 }
-_APPENDABLE: dict[str, Callable[[Path, Inputs | None], Output]] = {
-    ".jsonl": lambda path, _: TextSink(JsonLines(), Log(path)),
-    ".csv": lambda path, _: TextSink(Table(), Log(path)),
-    ".gpkg": lambda path, source: _geopackage(path, source, append=True),
+_APPENDABLE: dict[str, Callable[[Path, Inputs | None, Extras], Output]] = {
+    ".jsonl": lambda path, _, extras: TextSink(JsonLines(), RotatingLog(path, extras.limit)),
+    ".csv": lambda path, _, extras: TextSink(Table(extras.tracks), RotatingLog(path, extras.limit)),
+    ".gpkg": partial(_geopackage, append=True),
 }
 
 
-def open_sink(path: str | Path, source: Inputs | None = None, *, append: bool = False) -> Output:
+def open_sink(
+    path: str | Path, source: Inputs | None = None, *, append: bool = False, extras: Extras = PLAIN
+) -> Output:
     """The sink for a file's extension, for results from `source`. Nothing is written yet.
 
     With `append`, results are added to the file as they come, instead of replacing it at the end.
@@ -99,20 +133,38 @@ def open_sink(path: str | Path, source: Inputs | None = None, *, append: bool = 
     if suffix not in known:
         what = "an output that grows as results come" if append else "an output"
         raise InputError(f"{path}: {what} must end in one of {', '.join(known)}")
+    return known[suffix](_output_file(path, source), source, extras)
+
+
+def open_crops(
+    folder: str | Path, source: Inputs | None = None, limits: Limits = UNLIMITED
+) -> Output:
+    """A sink that saves `Detections.crops`."""
+    return Crops(_picture_folder(Path(folder), source), limits)
+
+
+def open_attention(
+    folder: str | Path, source: Inputs | None = None, limits: Limits = UNLIMITED
+) -> Output:
+    """A sink that saves `Result.attention`."""
+    return AttentionMaps(_picture_folder(Path(folder), source), limits)
+
+
+def open_event_log(path: Path, source: Inputs, limit: float) -> Sink:
+    if path.suffix.lower() != ".jsonl":
+        raise InputError(f"{path}: a log of events must end in .jsonl")
+    return EventLog(RotatingLog(_output_file(path, source), limit))
+
+
+def open_event_crops(folder: Path, source: Inputs, limits: Limits) -> Sink:
+    return EventCrops(_picture_folder(folder, source), limits)
+
+
+def _output_file(path: Path, source: Inputs | None) -> Path:
     require_writable(path)
     if path.exists():
         _require_no_input(path, source)
-    return known[suffix](path, source)
-
-
-def open_crops(folder: str | Path, source: Inputs | None = None) -> Output:
-    """A sink that saves `Detections.crops`."""
-    return Crops(_picture_folder(Path(folder), source))
-
-
-def open_attention(folder: str | Path, source: Inputs | None = None) -> Output:
-    """A sink that saves `Result.attention`."""
-    return AttentionMaps(_picture_folder(Path(folder), source))
+    return path
 
 
 def _picture_folder(folder: Path, source: Inputs | None) -> Path:

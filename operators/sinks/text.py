@@ -2,7 +2,7 @@
 
 import sys
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
@@ -35,6 +35,13 @@ def rows(
     """For each object, its row of `geometry`, its score, and the text for its class."""
     named = np.array(labels, object)[detections.classes]
     return zip(*geometry.T.tolist(), detections.scores.tolist(), named.tolist(), strict=True)
+
+
+def with_tracks(texts: Iterable[str], detections: Detections, joint: str) -> Iterable[str]:
+    """Each object's text, followed by `joint` and its track if it has one."""
+    if detections.tracks is None:
+        return texts
+    return (f"{text}{joint}{track}" for text, track in zip(texts, detections.tracks, strict=True))
 
 
 def _encode(text: str) -> bytes:
