@@ -7,7 +7,7 @@ from importlib import import_module
 
 import click
 
-COMMANDS = ("demo", "train", "detect", "eval", "count", "run", "status", "info")
+COMMANDS = ("demo", "snapshot", "train", "detect", "eval", "count", "run", "status", "info")
 
 
 class _Commands(click.Group):

@@ -16,6 +16,7 @@ from foveate.deployments.pipeline import (
     STAGES,
     EngineName,
     detection_stream,
+    is_footage,
     make_runner,
     see,
     usable_cores,
@@ -28,13 +29,14 @@ from foveate.operators.frame import Result
 from foveate.operators.imagery import Viewing
 from foveate.operators.picture import COLOUR_PLANES, Picture
 from foveate.operators.sinks import open_attention, open_crops, open_sink
-from foveate.operators.sinks.outputs import STANDARD_OUTPUT
+from foveate.operators.sinks.outputs import STANDARD_OUTPUT, Extras
 from foveate.operators.sinks.spool import hidden_beside
 from foveate.operators.sources import Files, Inputs, open_inputs
 from foveate.operators.sources.formats import is_video
 from foveate.operators.sources.listing import File
 from foveate.operators.sources.live import is_url, redact
 from foveate.operators.sources.tiles import OpenScene
+from foveate.operators.tracking.tracker import Tracker
 from foveate.stream import Engine, InputError, Stream, Tally
 from foveate.stream.protocols import State
 
@@ -69,6 +71,8 @@ class Options(Choices, Placement, total=False):
     """Polygons outside which nothing is looked for."""
     mask: Location | None
     """Clouds: polygons, or a raster that is not zero there. `{stem}` is each scene's name."""
+    track: bool
+    """Give each object in a video an identity that lasts from frame to frame."""
 
 
 def make_detector(
@@ -98,7 +102,10 @@ def results(
     _require_known(options, Options)
     detector = make_detector(model, options)
     source = open_source(inputs, detector, options)
-    return _engine(source, options).results(detection_stream("detect", source, detector))
+    stream = detection_stream(
+        "detect", source, detector, tracking=_tracker(source, detector, options)
+    )
+    return _engine(source, options).results(stream)
 
 
 def detect(
@@ -108,25 +115,32 @@ def detect(
     *,
     crops: Location | None = None,
     attention: Location | None = None,
+    overlay: bool = False,
     progress: Callable[[Tally, int | None], object] = lambda tally, expected: None,
     **options: Unpack[Options],
 ) -> Tally:
     """Write what is found to each `output`, in the format of its extension.
 
-    `crops` and `attention` are folders for each object's picture and each frame's heat. `progress`
-    is given the frames so far, and the number expected. The tally says which could not be read.
-    A long job that was killed, or failed to read or write, goes on where it stopped.
+    `crops` and `attention` are folders for each object's picture and each frame's heat, which
+    `overlay` lays over an annotated video. `progress` is given the frames so far, and the number
+    expected. The tally says which could not be read. A long job that was killed, or failed to read
+    or write, goes on where it stopped.
     """
     _require_known(options, Options)
-    detector = make_detector(model, options, crops is not None, attention is not None)
+    detector = make_detector(model, options, crops is not None, overlay or attention is not None)
     source = open_source(inputs, detector, options)
     outputs = _listed(output)
-    sinks = [open_sink(path, source, append=source.live) for path in outputs]
+    if overlay and not any(path.lower().endswith(".mp4") for path in outputs):
+        raise InputError("the overlay is for an annotated video, and no output ends in .mp4")
+    tracker = _tracker(source, detector, options)
+    extras = Extras(tracks=tracker is not None, overlay=overlay)
+    sinks = [open_sink(path, source, append=source.live, extras=extras) for path in outputs]
     sinks += [open_crops(Path(crops), source)] if crops is not None else []
     sinks += [open_attention(Path(attention), source)] if attention is not None else []
     watch = _SomethingRead(redact(first) if is_url(first := _listed(inputs)[0]) else first)
-    stream = detection_stream("detect", source, detector, sinks, [] if source.live else [watch])
-    ledger = _ledger_for(stream, source, outputs, f"{crops} {attention}")
+    watches = [] if source.live else [watch]
+    stream = detection_stream("detect", source, detector, sinks, watches, tracking=tracker)
+    ledger = _ledger_for(stream, source, outputs, f"{crops} {attention} {extras} {tracker}")
 
     def report(tallies: dict[str, Tally]) -> None:
         progress(tallies[stream.name], source.workload.frames if source.workload else None)
@@ -159,6 +173,10 @@ def open_source(
     return source
 
 
+def _tracker(source: Inputs, detector: Detector, options: Options) -> Tracker | None:
+    return Tracker(detector.threshold, live=source.live) if options.get("track") else None
+
+
 def _planes_in(file: File, viewing: Viewing) -> int:
     if is_video(file.path):
         return COLOUR_PLANES
@@ -174,9 +192,8 @@ def _engine(source: Inputs, placement: Placement, ledger: Path | None = None) ->
     if name == "ray":
         return Engine(STAGES, make_runner(name, address, lanes), ledger=ledger)
     # The kernels release the GIL. Lanes share out files and tiles, and replicas one video's frames.
-    one_video = not isinstance(source, Files) or all(is_video(file.path) for file in source.files)
     threads = min(usable_cores(), workload.frames if workload else MOST_THREADS, MOST_THREADS) or 1
-    if one_video and lanes is None:
+    if is_footage(source) and lanes is None:
         replicas = {STAGES[0].__name__: threads}
         return Engine(STAGES, make_runner(name), ledger=ledger, replicas=replicas)
     return Engine(STAGES, make_runner(name, lanes=lanes or threads), ledger=ledger)

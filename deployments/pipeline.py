@@ -10,13 +10,27 @@ from foveate.operators.cortex.seams import Seams, merge
 from foveate.operators.cortex.stages import STAGES, perceive
 from foveate.operators.frame import Frame, Place, Result
 from foveate.operators.picture import Picture
-from foveate.operators.sources import Feed, Inputs
+from foveate.operators.sources import Feed, Files, Inputs
+from foveate.operators.sources.formats import is_video
 from foveate.operators.sources.journal import Bookkeeper
+from foveate.operators.sources.live import Live
+from foveate.operators.sources.masking import Masked, Polygons, Unmask
 from foveate.operators.sources.tiles import cut
+from foveate.operators.tracking.health import HealthWatch
+from foveate.operators.tracking.lookout import Lookout
+from foveate.operators.tracking.tracker import WEAKEST_SCORE, Tracker
 from foveate.stream import InlineRunner, RayRunner, Runner, Stream
-from foveate.stream.protocols import Operator, Sink
+from foveate.stream.protocols import InputError, Operator, Sink
 
-__all__ = ["STAGES", "EngineName", "detection_stream", "make_runner", "see", "usable_cores"]
+__all__ = [
+    "STAGES",
+    "EngineName",
+    "detection_stream",
+    "is_footage",
+    "make_runner",
+    "see",
+    "usable_cores",
+]
 
 EngineName: TypeAlias = Literal["ray", "inline"]
 
@@ -31,8 +45,11 @@ def detection_stream(
     detector: Detector,
     sinks: Sequence[Sink] = (),
     operators: Sequence[Operator] = (),
+    *,
+    tracking: Tracker | Lookout | None = None,
+    ignore: Polygons = (),
 ) -> Stream:
-    """source -> retina -> V1 -> V2 -> classifier -> blobs -> second pass -> seams -> sinks
+    """source -> retina -> V1 -> V2 -> classifier -> blobs -> second pass -> seams -> tracks
 
     Only a live source has a budget of crops: what a file gives never depends on load. Sinks get
     a large scene in pieces; with none, results are whole scenes.
@@ -42,7 +59,23 @@ def detection_stream(
     seams = Seams(BOX_REACH * detector.tiling().halo if sinks else None)
     if isinstance(source, Feed):
         sinks = [*sinks, Bookkeeper(source.journal)]
-    return Stream(name, source, detector, [seams, *operators], sinks)
+    steps: list[Operator] = [seams]
+    if isinstance(source, Live):
+        steps.append(HealthWatch(name, source.outage))
+    if (tracking or ignore) and not is_footage(source):
+        raise InputError("only video can be tracked or masked, and not all of the input is video")
+    if tracking:
+        detector = replace(detector, threshold=min(detector.threshold, WEAKEST_SCORE))
+        steps.append(tracking)
+    if ignore:
+        return Stream(name, Masked(source, ignore), detector, [Unmask(), *steps, *operators], sinks)
+    return Stream(name, source, detector, [*steps, *operators], sinks)
+
+
+def is_footage(source: Inputs) -> bool:
+    if isinstance(source, Files):
+        return all(is_video(file.path) for file in source.files)
+    return source.live
 
 
 def make_runner(engine: EngineName, address: str | None = None, lanes: int | None = None) -> Runner:

@@ -23,8 +23,8 @@ SOME_INPUT_UNREAD = 3
     "--output",
     multiple=True,
     default=["-"],
-    help="A .jsonl, .json, .geojson, .gpkg, .csv or .mp4 file; may be repeated.  [default: JSON "
-    "lines on standard output]",
+    help="A .jsonl, .json, .geojson, .gpkg, .csv, .mp4 or MOT .txt file; may be repeated.  "
+    "[default: JSON lines on standard output]",
 )
 @terminal.threshold_option
 @terminal.classes_option
@@ -34,6 +34,8 @@ SOME_INPUT_UNREAD = 3
 @terminal.second_pass_option
 @click.option("--crops", type=PATH, help="A folder for each object's picture.")
 @click.option("--attention", type=PATH, help="A folder for each frame's attention map.")
+@click.option("--overlay", is_flag=True, help="Lay the attention map over the .mp4 output.")
+@click.option("--track", is_flag=True, help="Follow each object of a video from frame to frame.")
 @click.option(
     "--engine",
     type=click.Choice(["ray", "inline"]),

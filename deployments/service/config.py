@@ -13,8 +13,9 @@ from foveate.deployments.pipeline import STAGES, EngineName, detection_stream, m
 from foveate.deployments.service.document import Document
 from foveate.deployments.service.feeds import FeedSettings
 from foveate.deployments.service.kinds import Place, Settings, Several
-from foveate.deployments.service.sinks import AnySink, AttentionSettings, CropSettings
+from foveate.deployments.service.sinks import AnySink, AttentionSettings, Owner
 from foveate.deployments.service.sources import AnySource
+from foveate.deployments.service.watching import WatchSettings
 from foveate.operators.atomic import require_writable
 from foveate.operators.cortex.detector import Detector
 from foveate.operators.sources import Inputs
@@ -25,7 +26,7 @@ StreamName = Annotated[str, Field(pattern=r"^\w[\w.-]{0,63}$")]
 MAX_STREAMS = 1000
 
 
-class StreamSettings(Settings):
+class StreamSettings(WatchSettings):
     source: AnySource
     model: Place
     sinks: Several[AnySink] = Field(min_length=1)
@@ -34,6 +35,12 @@ class StreamSettings(Settings):
     second_pass: bool = True
     crop_budget: NonNegativeInt | None = None
     read_timeout: PositiveFloat | None = None
+
+    @property
+    def tracked(self) -> bool:
+        return any(
+            [self.track, self.zones, self.lines, *(sink.needs_tracks for sink in self.sinks)]
+        )
 
 
 class EngineSettings(Settings):
@@ -111,20 +118,20 @@ class Config:
         writers: dict[Path, str] = {self.ledger.resolve(): "the ledger"}
         for name, stream in self.settings.streams.items():
             for index, sink in enumerate(stream.sinks):
-                if sink.target and (other := writers.get(sink.target.resolve())):
-                    problem = f"{other} already writes to {sink.target}"
+                target = sink.target(Owner(name, self.ledger, stream.tracked))
+                if other := writers.get(target.resolve()):
+                    problem = f"{other} already writes to {target}"
                     raise self.document.error(("streams", name, "sinks", index), problem)
-                writers |= {sink.target.resolve(): name} if sink.target else {}
+                writers[target.resolve()] = name
         return {name: self._plan(name, each) for name, each in self.settings.streams.items()}
 
     def _plan(self, name: str, settings: StreamSettings) -> Plan:
-        kinds = set(map(type, settings.sinks))
         with self._blaming("streams", name, "model"):
             detector = make_detector(
                 settings.model,
                 {"threshold": settings.threshold, "second_pass": settings.second_pass},
-                crops=CropSettings in kinds,
-                attention=AttentionSettings in kinds,
+                crops=any(sink.needs_crops for sink in settings.sinks),
+                attention=any(isinstance(sink, AttentionSettings) for sink in settings.sinks),
             )
         with self._blaming("streams", name, "classes"):
             detector = replace(detector, classes=settings.classes, crop_budget=settings.crop_budget)
@@ -133,11 +140,19 @@ class Config:
                 source: Inputs = settings.source.feed(detector, Journal(self.ledger, name))
             else:
                 source = settings.source.open(detector)
+        for kind, shapes in (("zones", settings.zones), ("lines", settings.lines)):
+            for key, shape in shapes.items():
+                with self._blaming("streams", name, kind, key, "classes"):
+                    replace(detector, classes=shape.classes)  # Refuses a class that it cannot find.
         sinks = []
         for index, sink in enumerate(settings.sinks):
             with self._blaming("streams", name, "sinks", index):
-                sinks.append(sink.open(source))
-        stream = detection_stream(name, source, detector, sinks)
+                sinks.append(sink.open(source, Owner(name, self.ledger, settings.tracked)))
+        lookout = settings.lookout(name, source, detector) if settings.tracked else None
+        with self._blaming("streams", name):
+            stream = detection_stream(
+                name, source, detector, sinks, tracking=lookout, ignore=settings.ignore
+            )
         return Plan(settings, source, detector, replace(stream, read_timeout=settings.read_timeout))
 
     @contextmanager

@@ -104,6 +104,8 @@ def _needs_restart(old: Plan, new: Plan) -> bool:
     changed = {key for key, value in new.settings if value != getattr(old.settings, key)}
     if not new.source.live and new.detector.fingerprint != old.detector.fingerprint:
         return True
+    if new.settings.tracked and new.detector.threshold != old.detector.threshold:
+        return True  # The tracker holds the threshold, since the stages give it weaker detections.
     return bool(changed - _OF_THE_MODEL)
 
 

@@ -1,7 +1,7 @@
 """The kinds of `source:`. A new kind is a class, and a line in `KINDS`."""
 
 from abc import abstractmethod
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import Field, PositiveFloat
 
@@ -27,21 +27,29 @@ class FileSettings(SourceSettings, feeds.SceneSettings):
         return open_source(self.files, detector, ground | {"tile": self.tile})
 
 
-class CameraSettings(SourceSettings):
+class LiveSettings(SourceSettings):
+    fps: float | None = Field(default=None, ge=0.1)
+    key_frames: bool = False
+
+
+class CameraSettings(LiveSettings):
     camera: str = Field(repr=False)
-    timeout: PositiveFloat = 10
+    timeout: PositiveFloat = Camera.timeout
+    transport: Literal["tcp", "udp"] = "tcp"
 
     def open(self, detector: Detector) -> Inputs:
-        return Camera(self.camera, self.timeout)
+        return Camera(
+            self.camera, self.timeout, self.transport, fps=self.fps, keys_only=self.key_frames
+        )
 
 
-class ReplaySettings(SourceSettings):
+class ReplaySettings(LiveSettings):
     replay: Place
     loop: bool = True
     speed: PositiveFloat = 1
 
     def open(self, detector: Detector) -> Inputs:
-        return Replay(self.replay, self.loop, self.speed)
+        return Replay(self.replay, self.loop, self.speed, fps=self.fps, keys_only=self.key_frames)
 
 
 KINDS: dict[str, type[Settings]] = {

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from foveate.deployments.service.running import run
     from foveate.deployments.service.scenes import status
     from foveate.deployments.service.sizing import check
+    from foveate.deployments.snapshots import snapshot
     from foveate.deployments.training import train
     from foveate.stream.protocols import InputError
 
@@ -25,6 +26,7 @@ __all__ = [
     "load",
     "results",
     "run",
+    "snapshot",
     "status",
     "train",
 ]
@@ -41,6 +43,7 @@ _HOMES = {
     "check": "deployments.service.sizing",
     "count": "deployments.counting",
     "status": "deployments.service.scenes",
+    "snapshot": "deployments.snapshots",
     "train": "deployments.training",
 }
 
