@@ -90,7 +90,7 @@ def _once(scenes: list[_Seen]) -> tuple[Shapes, NDArray[np.object_]]:
 
     rim = float(np.sqrt(np.quantile(shapely.area(shapes), 0.9)))
     grounds = np.array([scene.ground for scene in scenes])
-    claims = np.concatenate([shapely.buffer(grounds, -rim, 1), grounds])
+    claims = np.concatenate([shapely.buffer(grounds, -rim, quad_segs=1), grounds])
     claimants, rows = shapely.STRtree(points).query(claims, "intersects")
     best = finders[leaders] + len(claims)  # Just outside every outline, it is its first finder's.
     np.minimum.at(best, rows, claimants)

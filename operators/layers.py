@@ -26,6 +26,7 @@ Shapes: TypeAlias = NDArray[Any]
 """An array of Shapely geometries."""
 
 LAYER_SUFFIXES = (".geojson", ".gpkg", ".shp", ".json")
+SHAPEFILE_CODE = 9994
 OUTLINE_STEPS = 32
 """Straight lines bend between coordinate systems, so a scene's side is cut into this many."""
 OUTLINE_MARGIN = 0.05
@@ -48,6 +49,8 @@ class Layer:
             raise InputError(f"{path}: no such file")
         if path.suffix.lower() not in LAYER_SUFFIXES:
             raise InputError(f"{path}: a map layer is GeoJSON, a GeoPackage or a Shapefile")
+        if path.suffix.lower() == ".shp" and not _is_shapefile(path):
+            raise InputError(f"{path}: not a readable map layer (it is no Shapefile)")
         # Naming the driver keeps a file from posing as a format that points elsewhere.
         driver = {".gpkg": "GPKG:", ".shp": ""}.get(path.suffix.lower(), "GeoJSON:")
         source = f'GPKG:"{path.absolute()}"' if driver == "GPKG:" else f"{driver}{path.absolute()}"
@@ -62,7 +65,7 @@ class Layer:
             shapes = shapely.from_wkb(wkb, on_invalid="fix")
         except (errors.DataSourceError, errors.DataLayerError, shapely.errors.GEOSException) as why:
             raise InputError(f"{path}: not a readable map layer ({why})") from why
-        if not about["crs"]:
+        if not about["crs"] or wkb is None:
             raise InputError(f"{path}: has no coordinate system")
         return cls(path, about["crs"], shapes, dict(zip(about["fields"], columns, strict=True)))
 
@@ -141,6 +144,11 @@ def covered(area: BaseGeometry, window: tuple[int, int, int, int]) -> NDArray[np
     if area.covers(frame):
         return np.ones(shape, bool)
     return np.asarray(geometry_mask([area], shape, Affine.translation(x0, y0), invert=True))
+
+
+def _is_shapefile(path: Path) -> bool:
+    with path.open("rb") as file:
+        return int.from_bytes(file.read(4)) == SHAPEFILE_CODE
 
 
 def _only(path: Path, names: list[str]) -> str:

@@ -192,14 +192,14 @@ def match(
 ) -> Matches:
     """Let each detection, best first, take the free box of its class that it overlaps most.
 
-    `names` are those of `image.classes`. With `within`, it takes the nearest whose centre is at most
-    so many pixels from its own, at every level.
+    `names` are those of `image.classes`. With `within`, it takes the nearest whose centre is
+    at most so many pixels from its own, at every level.
     """
     same_name = [names.index(name) if name in names else UNMATCHED for name in detections.names]
     classes = np.array(same_name, np.int64)[detections.classes]
     scores = detections.scores.tolist()
     claims: list[tuple[int, int, float]] = []
-    for rows, boxes, overlaps in _agreements(detections.boxes, image.boxes, within):
+    for rows, boxes, overlaps in _agreements(detections.boxes, image.boxes, within or image.within):
         close = (overlaps >= OVERLAPS[0]) & (classes[rows] == image.classes[boxes])
         claims += zip(*(column[close].tolist() for column in (rows, boxes, overlaps)), strict=True)
     # Of two boxes that overlap equally, COCO takes the later.

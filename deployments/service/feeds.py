@@ -65,7 +65,7 @@ class WatchSettings(FeedSettings):
     def supplier(self) -> Supplier:
         from foveate.operators.sources.watch import WatchedFolder
 
-        return WatchedFolder(self.watch, self.settle, self.mask, patient=not self.follow)
+        return WatchedFolder(self.watch, self.settle, self.mask)
 
 
 class StacSettings(FeedSettings):

@@ -26,7 +26,7 @@ class _Progress:
 
     given: int = 0
     """Objects passed on, which are those centred above `line`."""
-    line: float = 0.0
+    line: float = -np.inf
     failure: str | None = None
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 from PIL import ExifTags, Image
 
-from foveate.operators.detections import Floats, extents, intersection
+from foveate.operators.detections import Floats, extents, intersection, sizes
 from foveate.operators.geography import pixel_metres
 from foveate.operators.imagery import Length
 from foveate.operators.labels.dataset import LabelledImage, Labels
@@ -19,6 +19,8 @@ from foveate.operators.sources.formats import PHOTO_SUFFIXES, is_video
 from foveate.operators.sources.pictures import open_scene, picture_size
 from foveate.stream.protocols import InputError
 
+POINT_REACH = 0.75
+"""Of an object's size."""
 QUARTER_TURNS = {5: (False, False), 6: (True, False), 7: (True, True), 8: (False, True)}
 """For each EXIF orientation that swaps x and y: whether x and y are then mirrored."""
 
@@ -33,7 +35,13 @@ def checked(
     measure = cache(picture_size)
     images = tuple(_image(sheet, measure(sheet.picture), indices, size) for sheet in sheets)
     points = all(shape.is_point for sheet in sheets for shape in sheet.shapes)
+    if points:
+        images = tuple(replace(image, within=_reach(image.boxes)) for image in images)
     return Labels(path, names, images, sheets[0].category_ids, points=points)
+
+
+def _reach(boxes: Floats) -> float | None:
+    return POINT_REACH * float(sizes(boxes[0])) if len(boxes) else None
 
 
 def _check_each_picture_occurs_once(sheets: Sequence[Sheet]) -> None:

@@ -33,6 +33,9 @@ class LabelledImage:
     """The part of the view that this is. Coordinates count from its corner."""
     resolution: float | None = None
     """Metres of ground to one of those pixels."""
+    within: float | None = None
+    """If the objects were marked by points, whose boxes are only guesses: how near, in pixels, a
+    detection's centre must come to one to have found it."""
 
 
 @dataclass(frozen=True)

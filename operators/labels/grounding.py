@@ -112,7 +112,10 @@ def _in_view(
         known = known[np.ix_(y.astype(int), x.astype(int))]
     moved = replace(image, boxes=image.boxes / scale, ignored=image.ignored / scale, known=known)
     area = Interest(view, viewing, str(image.path)).area if viewing.aoi else None
-    moved = replace(moved, viewing=replace(viewing, aoi=None), resolution=view.resolution)
+    within = image.within and image.within / float(np.sqrt(np.prod(view.scale)))
+    moved = replace(
+        moved, within=within, viewing=replace(viewing, aoi=None), resolution=view.resolution
+    )
     return moved, view.size, area
 
 

@@ -25,7 +25,8 @@ from foveate.operators.labels.dataset import Labels
 from foveate.operators.labels.document import Document, blaming
 from foveate.operators.labels.finder import STILLS, Finder, Split, files_under
 from foveate.operators.labels.sheet import Sheet
-from foveate.operators.sources.formats import RASTER_DRIVERS
+from foveate.operators.sources.photo import Photo
+from foveate.operators.sources.pictures import open_scene
 from foveate.stream.protocols import InputError
 
 
@@ -88,12 +89,17 @@ def read_labels(
         sheets += [Sheet(place, picture) for place in background for picture in _pictures(place)]
         labels = checked(path, sheets, length, classes)
         on_map = {sheet.picture for sheet in sheets if sheet.on_map}
-        rasters = any(image.path.suffix.lower() in RASTER_DRIVERS for image in labels.images)
+        rasters = any(_is_raster(image.path) for image in labels.images if image.frame is None)
         if not (rasters or on_map or viewing.bands or viewing.aoi):
             return labels
         from foveate.operators.labels.grounding import grounded
 
         return grounded(labels, viewing, on_map)
+
+
+def _is_raster(picture: Path) -> bool:
+    scene = open_scene(picture)
+    return not isinstance(scene, Photo) or scene.georeference is not None
 
 
 def _recognised(document: Document) -> Format | None:

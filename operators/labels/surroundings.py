@@ -26,7 +26,8 @@ def surroundings(boxes: Floats) -> BaseGeometry:
     margin = size * float(np.clip((usual - 1) / 2, *MARGINS))
     reach = size * float(np.clip(USUAL_GAPS * usual, *WIDEST_GAPS)) / 2
     marked = shapely.box(*(boxes + np.multiply(margin, (-1, -1, 1, 1))).T)
-    closed = shapely.union_all(shapely.buffer(marked, reach, ROUNDNESS)).buffer(-reach, ROUNDNESS)
+    grown = shapely.union_all(shapely.buffer(marked, reach, quad_segs=ROUNDNESS))
+    closed = grown.buffer(-reach, quad_segs=ROUNDNESS)
     return closed.union(shapely.union_all(marked))
 
 

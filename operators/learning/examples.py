@@ -134,5 +134,11 @@ def _halved(picture: Picture, image: LabelledImage, halvings: int) -> Example:
     )
     return Example(
         Picture(planes, valid=valid),
-        replace(image, boxes=image.boxes / shrink, ignored=image.ignored / shrink, known=known),
+        replace(
+            image,
+            boxes=image.boxes / shrink,
+            ignored=image.ignored / shrink,
+            known=known,
+            within=image.within and image.within / shrink,
+        ),
     )

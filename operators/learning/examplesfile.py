@@ -44,6 +44,7 @@ def save_examples(kept: KeptExamples, path: Path) -> None:
             {
                 "name": labels.path.name,
                 "frame": labels.frame,
+                "within": labels.within,
                 "planes": len(picture.planes),
                 "held_from": example.held_from if np.isfinite(example.held_from) else None,
                 "ignored_names": labels.ignored_names,
@@ -75,6 +76,7 @@ def _example(index: int, entry: dict[str, Any], arrays: Arrays) -> Example:
         **{column: arrays[f"{index}.{column}"] for column in _COLUMNS},
         known=known,
         frame=entry["frame"],
+        within=entry["within"],
         ignored_names=tuple(entry["ignored_names"]),
     )
     picture = Picture(tuple(map(layer, range(entry["planes"]))), valid=valid)

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from shapely.geometry.base import BaseGeometry
 
 DECIMALS = 8
+_HAIR = 1e-6
 _CORNERS = [[0, 1], [0, 3], [2, 3], [2, 1], [0, 1]]
 
 
@@ -64,7 +65,8 @@ def footprint(result: Result) -> "BaseGeometry":
     middle = to_degrees(np.divide([place.scene_size], 2), place)[0, 0]
 
     def around_the_middle(pixels: Floats) -> Floats:
-        degrees = to_degrees(pixels, place)
+        # The two edges of a world map would otherwise be one meridian.
+        degrees = to_degrees(pixels.clip(_HAIR, np.subtract(place.scene_size, _HAIR)), place)
         degrees[:, 0] = wrap(degrees[:, 0], around=middle)
         return degrees.round(DECIMALS)
 

@@ -73,7 +73,7 @@ class Stretch:
 
 
 def _eight_bit_range(found: tuple[float, float], levels: tuple[float, ...]) -> Floats:
-    """For a model of 8-bit pictures: a usual encoding if one fits, else matching dark and bright."""
+    """For a model of 8-bit pictures: a usual encoding if one fits, else matched levels."""
     (low, high), (dark, bright) = found, levels
     lows, highs = np.outer(found, WHITE / FULL_SCALES)
     fits = (lows > -1) & (lows < dark + HAZIEST) & (highs > DIMMEST * bright) & (highs < WHITE + 1)

@@ -93,9 +93,10 @@ class Raster:
     def is_empty(self, window: Window) -> bool:
         """Whether a sparse TIFF left out every block there."""
         dataset = self._dataset
-        if dataset.driver != "GTiff":
-            return False
         height, width = dataset.block_shapes[0]
+        # GDAL cuts a long strip into blocks that have no offsets of their own.
+        if dataset.driver != "GTiff" or width == dataset.width:
+            return False
         x0, y0, x1, y1 = window
         blocks = product(range(x0 // width, -(-x1 // width)), range(y0 // height, -(-y1 // height)))
         with self._reading():

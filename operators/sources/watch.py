@@ -1,9 +1,9 @@
 """A folder into which scenes are copied."""
 
-import time
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from time import monotonic, sleep
 
 from foveate.operators.sources.feed import Offer
 from foveate.operators.sources.formats import is_video
@@ -26,8 +26,6 @@ class WatchedFolder:
     """Seconds for which it must be seen not to change."""
     mask: str | None = None
     """Each scene's mask, which it waits for and which is not a scene itself."""
-    patient: bool = False
-    """Whether to wait for files to settle, because there will be no later look."""
     _seen: dict[Path, tuple[str, float]] = field(default_factory=dict, compare=False)
 
     def __post_init__(self) -> None:
@@ -39,10 +37,11 @@ class WatchedFolder:
         return str(self.folder)
 
     def offers(self) -> list[Offer]:
-        if self.patient:
-            self._look()
-            time.sleep(self.settle)
-        return self._look()
+        first, offers = not self._seen, self._look()
+        if first and len(offers) < len(self._seen):  # A feed that resumes needs its scene at once.
+            sleep(self.settle)
+            return self._look()
+        return offers
 
     def _look(self) -> list[Offer]:
         try:
@@ -50,7 +49,7 @@ class WatchedFolder:
         except OSError as error:
             raise InputError(f"{error.filename or self.folder}: {error.strerror}") from error
         masks = {mask for file in files for mask in self._masks(file)}
-        now, open_for_writing = time.monotonic(), _files_being_written(self.folder)
+        now, open_for_writing = monotonic(), _files_being_written(self.folder)
         before, offers = dict(self._seen), []
         self._seen.clear()
         for file in files:
@@ -80,7 +79,7 @@ def _revision(paths: list[Path]) -> str:
 
 
 def _files_being_written(folder: Path) -> set[Path]:
-    """As far as /proc shows. A file that was made at full size reads as zeros until it is filled."""
+    """As far as /proc shows. A file made at full size reads as zeros until it is filled."""
     found, home = set(), folder.resolve()
     for process in Path("/proc").glob("[0-9]*"):
         with suppress(OSError):
