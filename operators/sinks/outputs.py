@@ -14,7 +14,7 @@ from foveate.operators.sinks.events import EventCrops, EventLog
 from foveate.operators.sinks.folders import Crops
 from foveate.operators.sinks.geography import no_georeference
 from foveate.operators.sinks.jsonl import JsonLines
-from foveate.operators.sinks.mot import Mot
+from foveate.operators.sinks.mot import MotText
 from foveate.operators.sinks.retention import UNLIMITED, Limits
 from foveate.operators.sinks.rotation import RotatingLog
 from foveate.operators.sinks.spool import Spool
@@ -92,7 +92,7 @@ def _mot(path: Path, source: Inputs | None, extras: Extras) -> Output:
     if not extras.tracks:
         raise InputError(f"{path}: MOT text needs tracks; add --track")
     _one_video(source, f"{path}: MOT text")
-    return TextSink(Mot(), Spool(path))
+    return MotText(path)
 
 
 def _one_video(source: Inputs | None, output: str) -> Path:

@@ -11,6 +11,9 @@ from foveate.stream.protocols import Notice, State
 
 log = logging.getLogger(__name__)
 
+STARTING_SECONDS = 50.0
+"""More time for the first frame, which waits for the stages to start and perhaps to compile."""
+
 
 @dataclass(eq=False)
 class HealthWatch:
@@ -35,7 +38,7 @@ class HealthWatch:
         yield result
 
     def idle(self, seconds: float) -> Iterator[Notice]:
-        if seconds >= self.outage:
+        if seconds >= self.outage + (0 if self._announced else STARTING_SECONDS):
             yield from self._become("offline")
 
     def finish(self) -> tuple[()]:

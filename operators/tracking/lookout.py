@@ -1,18 +1,18 @@
 """From tracks to events and counts."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from foveate.operators.frame import Result
 from foveate.operators.tracking.lines import Line, LineWatch
 from foveate.operators.tracking.notices import Counts
 from foveate.operators.tracking.sighting import Anchor, Moment, Shot, Sighting
-from foveate.operators.tracking.tracker import Tracker, is_confirmed
+from foveate.operators.tracking.tracker import PARKED_PATIENCE, Tracker, is_confirmed
 from foveate.operators.tracking.zones import Zone, ZoneWatch
 from foveate.stream.protocols import Notice, State
 
-STRAYING = 0.15
+STRAYING = 0.1
 """How far a standing object's anchor may seem to move, in sizes of the object."""
 
 
@@ -64,7 +64,9 @@ class Lookout:
         now = self._latest = Moment(self.stream, place.source, place.time)
         result = self.tracker.follow(result)
         yield result
-        yield from self._forget("lost", now)
+        # A parked object that is hidden for a while has most likely not gone.
+        hidden = {each.id for each in self.tracker.spots if now.time - each.seen < PARKED_PATIENCE}
+        yield from self._forget("lost", now, hidden)
         sightings = list(self._sightings(result))
         for zone in self._zones:
             yield from zone.see(sightings, now)
@@ -91,8 +93,8 @@ class Lookout:
         yield from self._forget(reason, now)
         yield from self._news()
 
-    def _forget(self, reason: str, now: Moment) -> Iterator[Notice]:
-        followed = {track.id for track in self.tracker.tracks}
+    def _forget(self, reason: str, now: Moment, hidden: Collection[int] = ()) -> Iterator[Notice]:
+        followed = {track.id for track in self.tracker.tracks}.union(hidden)
         remembered = {track.id for track in self.tracker.spots}
         for zone in self._zones:
             yield from zone.keep_only(followed, remembered, reason, now)

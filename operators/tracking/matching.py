@@ -9,7 +9,6 @@ from foveate.operators.tracking.track import Track
 
 GATE = 13.8
 """Squared deviations: one true detection in a thousand lies further from where it is expected."""
-WEAK_GATE = 6.0
 FURTHEST_WEAK = 0.6
 """In sizes. A weak detection may confirm where an object is expected, but not lead it away."""
 SHAPE_JITTER = 0.2
@@ -34,7 +33,7 @@ def by_motion(
     variance, area = expected[..., 2], extent.prod(axis=-1)
     distance = np.square(centres(found.boxes) - expected[..., :2]).sum(axis=-1)
     change = np.abs(np.log(extents(found.boxes) / extent))
-    allowed = distance < (WEAK_GATE if weak else GATE) * variance
+    allowed = distance < GATE * variance
     allowed &= change.max(axis=-1) < np.log(LARGEST_CHANGE)
     if weak:
         allowed &= distance < FURTHEST_WEAK**2 * area

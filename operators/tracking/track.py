@@ -9,7 +9,7 @@ from foveate.operators.detections import Floats, centres, extents
 # Lengths are in sizes of the object, so that one setting serves near and far, large and small.
 JITTER = 0.1
 """The deviation of a detection's centre."""
-AGILITY = 0.7
+AGILITY = 0.45
 """The deviation that velocity gains in a second."""
 FIRST_SPEED = 4.0
 """The deviation of a new object's velocity, a second."""

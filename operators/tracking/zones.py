@@ -56,9 +56,8 @@ class ZoneWatch:
 
     def counts(self, followed: Collection[int]) -> dict[str, int]:
         present = sum(
-            visit.phase == "open" or (visit.phase == "over" and visit.inside)
+            visit.phase == "open" or (visit.phase == "over" and visit.inside and track in followed)
             for track, visit in self._visits.items()
-            if track in followed
         )
         return {"present": present, "visits": self._total}
 

@@ -39,9 +39,11 @@ def test_detect_writes_tracks_in_every_format(tmp_path, clip, boat_model, boat_m
     plain = [len(result.detections) for result in foveate.results(boat_model, clip)]
     assert [len(frame["detections"]) for frame in frames] == plain
     rows = np.loadtxt(outputs[1], delimiter=",")
-    assert rows[:, :2].tolist() == [[frame["frame"] + 1, each["track"]] for frame, each in found]
-    boxes = np.array([each["box"] for _, each in found])
-    assert rows[:, 2:4] + rows[:, 4:6] == pytest.approx(boxes[:, 2:], abs=0.02)
+    corners = {(row[0], row[1]): row[2:4] + row[4:6] for row in rows}
+    for frame, each in found:
+        assert corners[frame["frame"] + 1, each["track"]] == pytest.approx(
+            each["box"][2:], abs=0.02
+        )
     table = outputs[2].read_text().splitlines()
     assert [row.split(",")[-1] for row in table] == ["track", *(str(e["track"]) for _, e in found)]
     assert len(read_all(outputs[3])) == len(frames)

@@ -10,7 +10,7 @@ from functools import partial
 import pytest
 from jinja2 import Template
 
-from foveate.operators.sinks import courier, mqtt, webhook
+from foveate.operators.sinks import courier, mqtt, open_crops, webhook
 from foveate.operators.sinks.address import Address
 from foveate.operators.sinks.courier import Dispatch
 from foveate.operators.sinks.events import EventCrops, EventLog
@@ -19,6 +19,7 @@ from foveate.operators.sinks.retention import BLOCK, Limits
 from foveate.operators.sinks.rotation import FILES, RotatingLog
 from foveate.operators.tracking.notices import Counts, Event, Health
 from foveate.stream.protocols import InputError
+from tests.operators.sinks.results import result, write_all
 from tests.servers import PASSWORD, USER, Mosquitto, Receiver, Subscriber, until
 
 
@@ -231,3 +232,8 @@ def test_crops_are_kept_within_their_limits_and_other_files_are_left_alone(tmp_p
     sink.commit()
     assert set(tmp_path.iterdir()) == {mine, path(2), path(4)}
     assert path(4).read_bytes() == b"jpeg"
+
+
+def test_a_folder_of_every_objects_crop_is_bounded_too(tmp_path):
+    write_all(open_crops(tmp_path, limits=Limits(size=2 * BLOCK)), [result()] * 5)
+    assert sorted(path.name[:8] for path in tmp_path.iterdir()) == ["00000003", "00000004"]

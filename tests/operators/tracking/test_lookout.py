@@ -74,6 +74,13 @@ def test_a_parked_object_that_flickers_on_an_edge_or_a_line_is_one_event(seed, x
     assert [event["type"] for event in events(outputs)] == ["start", "end"]
 
 
+def test_a_parked_objects_visit_outlasts_being_hidden_for_a_while():
+    outputs = run(lookout(), film(0, 60, lambda t: parked(t) if t < 2 or 20 < t <= 25 else None))
+    assert story(outputs) == ["start", "lost"]
+    assert events(outputs)[-1]["dwell"] == 25
+    assert [each.zones["yard"]["present"] for each in counts(outputs)] == [0, 1, 0]
+
+
 def test_a_newcomer_at_the_spot_where_another_once_stood_has_its_own_visit():
     frames = film(0, 2, parked) + film(2, 100) + film(100, 103, lambda t: (500, 30 * t - 2750))
     assert story(run(lookout(), frames)) == ["start", "lost", "start"]
@@ -103,7 +110,7 @@ def test_saving_and_restoring_at_every_frame_changes_nothing():
     assert [each for each in outputs if isinstance(each, Event)] == [
         each for each in expected if isinstance(each, Event)
     ]
-    assert len(events(outputs)) == 5
+    assert len(events(outputs)) == 4
     assert ids(outputs) == ids(expected)
 
 
