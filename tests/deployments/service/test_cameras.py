@@ -4,6 +4,7 @@ import signal
 import time
 from collections import Counter
 from contextlib import ExitStack
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -11,6 +12,7 @@ import pytest
 
 import foveate
 from foveate.deployments.harbour import Harbour
+from foveate.deployments.service.config import Config
 from tests.deployments.service.test_running import PATIENCE, Service, lines
 from tests.operators.sources.making import video
 from tests.servers import (
@@ -201,3 +203,13 @@ def test_mistakes_in_the_settings_are_named(service, clip, boat_model_path, sett
     with pytest.raises(foveate.InputError, match=cause) as refusal:
         foveate.check(service.config)
     assert PASSWORD not in str(refusal.value)
+
+
+def test_the_tutorials_configuration_is_valid(tmp_path, monkeypatch):
+    page = (Path(__file__).parents[3] / "docs" / "cameras.md").read_text()
+    (tmp_path / "home.yaml").write_text(re.findall("```yaml\n(.*?)```", page, re.DOTALL)[0])
+    for name in ("CAMERA_PASSWORD", "MQTT_PASSWORD"):
+        monkeypatch.setenv(name, PASSWORD)
+    settings = Config.read(tmp_path / "home.yaml").settings
+    assert settings.streams["drive"].tracked
+    assert PASSWORD not in repr(settings)
