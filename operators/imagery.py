@@ -1,7 +1,7 @@
 """What a model knows of the imagery that it learned from, and how scenes are brought to it."""
 
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import NamedTuple, Self
 
 from foveate.stream.protocols import InputError
@@ -37,6 +37,10 @@ class Viewing:
 
 
 AS_STORED = Viewing()
+
+
+def mask_of(pattern: str, scene: str) -> str:
+    return pattern.replace("{stem}", PurePath(scene).stem)
 
 
 class Length(NamedTuple):

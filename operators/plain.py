@@ -1,6 +1,11 @@
-"""Values on their way back from JSON."""
+"""Values on their way to and from storage."""
 
 from typing import Any
+
+
+def printable(text: str) -> str:
+    """A file's name need not be valid Unicode, but what a database holds must be."""
+    return text.encode(errors="backslashreplace").decode()
 
 
 def tupled(value: Any) -> Any:

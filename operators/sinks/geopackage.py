@@ -16,6 +16,7 @@ from shapely.geometry.base import BaseGeometry
 from foveate.operators.atomic import publish, writing
 from foveate.operators.frame import Result
 from foveate.operators.geography import WGS84
+from foveate.operators.plain import printable
 from foveate.operators.sinks.geography import footprint, outlines
 from foveate.operators.sinks.spool import Spool, hidden_beside
 from foveate.stream.protocols import InputError, State
@@ -91,7 +92,7 @@ class GeoPackage:
 
     def write(self, result: Result) -> None:
         found, place, database = result.detections, result.place, self._opened()
-        source = place.source.encode(errors="backslashreplace").decode()
+        source = printable(place.source)
         time = place.acquired and place.acquired.replace("Z", ".000Z")
         objects = zip(
             map(_blob, outlines(result)), found.labels, found.scores.round(6), strict=True

@@ -11,9 +11,11 @@ from typing import NamedTuple, Protocol
 from foveate.operators.frame import Frame, Tiling
 from foveate.operators.imagery import Viewing
 from foveate.operators.picture import COLOUR_PLANES
+from foveate.operators.plain import printable
 from foveate.operators.sources.files import Unusable
 from foveate.operators.sources.journal import Entry, Journal
 from foveate.operators.sources.listing import File
+from foveate.operators.sources.remote import without_secrets
 from foveate.operators.sources.tiles import OpenScene, Tile, blank, count_tiles, cut
 from foveate.stream.protocols import InputError, Part, Unreadable
 
@@ -68,7 +70,7 @@ class Feed:
 
     def parts(self, start: int) -> Iterator[Part]:
         while True:
-            offers = {offer.file.name: offer for offer in self.supplier.offers()}
+            offers = {printable(offer.file.name): offer for offer in self.supplier.offers()}
             self.journal.add(self._due(offers))
             while entry := self.journal.holding(start) or self._begin(start, offers):
                 for part in islice(
@@ -99,8 +101,11 @@ class Feed:
             wait = RETRY_POLLS[tries[name, revision] - 1] * (self.poll or float("inf"))
             return time.time() > entry.changed + wait
 
-        due = (offer for name, offer in offers.items() if is_due(name, offer.revision))
-        return [(offer.file.name, offer.revision, offer.file.acquired) for offer in due]
+        return [
+            (name, offer.revision, offer.file.acquired)
+            for name, offer in offers.items()
+            if is_due(name, offer.revision)
+        ]
 
     def _begin(self, part: int, offers: dict[str, Offer]) -> Entry | None:
         """Give the next waiting scene its parts. One that is refused has one, which says why."""
@@ -108,9 +113,15 @@ class Feed:
             return None
         try:
             size = self._size(entry, offers)
+        except Exception as error:  # Whatever a strange file makes a library raise.
+            why = (
+                str(error)
+                if isinstance(error, InputError)
+                else f"{entry.name}: {without_secrets(error)}"
+            )
+            self.journal.begin(entry.issue, part, 1, (0, 0), printable(why))
+        else:
             self.journal.begin(entry.issue, part, count_tiles(size, self.tiling), size, None)
-        except InputError as error:
-            self.journal.begin(entry.issue, part, 1, (0, 0), str(error))
         return self.journal.holding(part)
 
     def _size(self, entry: Entry, offers: dict[str, Offer]) -> tuple[int, int]:

@@ -1,6 +1,7 @@
 """A finite source: images, rasters and videos, one after another."""
 
 import hashlib
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -9,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from foveate.operators.frame import Frame, Place, Tiling
-from foveate.operators.imagery import AS_STORED, Viewing
+from foveate.operators.imagery import AS_STORED, Viewing, mask_of
 from foveate.operators.picture import Picture
 from foveate.operators.sources.formats import is_video
 from foveate.operators.sources.listing import File
@@ -44,6 +45,9 @@ class Files:
     @cached_property
     def fingerprint(self) -> str:
         digest = hashlib.sha256(repr((self.tiling, self.viewing)).encode())
+        for layer in filter(None, (self.viewing.aoi, self.viewing.mask)):
+            for file in self.files if "{stem}" in str(layer) else self.files[:1]:
+                digest.update(repr(_changed(mask_of(str(layer), file.name))).encode())
         for file in self.files:
             digest.update(repr((str(file.path), file.stamp, file.image_id)).encode())
         return digest.hexdigest()
@@ -74,7 +78,15 @@ class Files:
         # A photo fails as a whole, but a raster could lose some tiles and pass for complete.
         divisible = not isinstance(view.scene, Photo) and count_tiles(view.size, self.tiling) > 1
         for window, core in cut(view.size, self.tiling):
-            yield Tile(file, self.viewing, view.size, window, core, file.named or divisible)
+            yield Tile(
+                file,
+                self.viewing,
+                view.size,
+                window,
+                core,
+                file.named or divisible,
+                self.fingerprint,
+            )
 
     def _estimate(self, files: Sequence[File]) -> Workload | None:
         sample = files[:: -(-len(files) // MEASURED_FILES)]
@@ -93,6 +105,11 @@ class Files:
             return Workload(frames, frames * area) if frames else None
         except InputError:
             return Workload(frames=1, pixels=0)
+
+
+def _changed(layer: str) -> int | None:
+    path = Path(re.sub(r"(?<=\.gpkg):.*", "", layer))
+    return path.stat().st_mtime_ns if path.is_file() else None
 
 
 def _total(workloads: Sequence[Workload | None], scale: float) -> Workload | None:

@@ -13,7 +13,7 @@ from shapely.geometry.base import BaseGeometry
 
 from foveate.operators.frame import Georeference
 from foveate.operators.geography import OffTheMapError, from_pixels, to_pixels
-from foveate.operators.imagery import Viewing
+from foveate.operators.imagery import Viewing, mask_of
 from foveate.operators.layers import LAYER_SUFFIXES, Layer, covered, split_layer_name
 from foveate.operators.sources.formats import RASTER_DRIVERS
 from foveate.operators.sources.georeference import locate, open_dataset
@@ -39,7 +39,10 @@ class Interest:
         self._mask = None
         if viewing.mask is not None:
             mask = mask_of(viewing.mask, name)
-            if split_layer_name(Path(mask))[0].suffix.lower() in LAYER_SUFFIXES:
+            if (
+                "://" not in mask
+                and split_layer_name(Path(mask))[0].suffix.lower() in LAYER_SUFFIXES
+            ):
                 area = area.difference(Layer.read(mask).area_on(georeference, size))
             else:
                 self._mask = _RasterMask(mask, view, georeference)
@@ -51,10 +54,6 @@ class Interest:
         if self._mask is not None and wanted.any():
             wanted &= ~self._mask.hidden(window)
         return wanted
-
-
-def mask_of(pattern: str, scene: str) -> str:
-    return pattern.replace("{stem}", PurePath(scene).stem)
 
 
 def _polygons(location: Path) -> Layer:
@@ -75,6 +74,8 @@ class _RasterMask:
         self._name = Link(location).name if remote else location
         self._options = GDAL_OPTIONS if remote else {}
         driver = RASTER_DRIVERS.get(PurePath(self._name).suffix.lower(), "GTiff")
+        if remote and driver == "VRT":  # Through which a catalogue could name any file.
+            raise InputError(f"{self._name}: a mask on the network cannot be a VRT")
         with rasterio.Env(**self._options):
             self._dataset = open_dataset(
                 self._name, driver, gdal_path(location) if remote else None

@@ -4,6 +4,7 @@ import os
 import re
 import stat
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -50,11 +51,14 @@ def list_files(path: Path) -> list[File]:
     return files
 
 
-def files_in(folder: Path) -> list[File]:
-    return _without_masks(list(_walk(folder, ancestors=())))
+def files_in(folder: Path, changing: bool = False) -> list[File]:
+    """In a folder that is `changing`, what has gone or cannot be reached is passed over."""
+    return _without_masks(list(_walk(folder, (), (OSError,) if changing else ())))
 
 
-def _walk(folder: Path, ancestors: tuple[Path, ...]) -> Iterator[File]:
+def _walk(
+    folder: Path, ancestors: tuple[Path, ...], excused: tuple[type[Exception], ...]
+) -> Iterator[File]:
     real = folder.resolve()
     if real in ancestors:  # A link back up would never end.
         return
@@ -62,10 +66,11 @@ def _walk(folder: Path, ancestors: tuple[Path, ...]) -> Iterator[File]:
         visible = [entry for entry in entries if not entry.name.startswith(".")]
     for entry in sorted(visible, key=lambda entry: _natural_order(entry.name)):
         path = folder / entry.name
-        if entry.is_dir():
-            yield from _walk(path, (*ancestors, real))
-        elif path.suffix.lower() in FOLDER_SUFFIXES and (entry.is_file() or entry.is_symlink()):
-            yield File(path, _stamp(path))
+        with suppress(*excused):
+            if entry.is_dir():
+                yield from _walk(path, (*ancestors, real), excused)
+            elif path.suffix.lower() in FOLDER_SUFFIXES and (entry.is_file() or entry.is_symlink()):
+                yield File(path, _stamp(path))
 
 
 def _without_masks(files: list[File]) -> list[File]:

@@ -18,7 +18,8 @@ FULL_SCALES = np.array([1, 255, 1023, 2047, 4095, 10_000, 16_383, 65_535])
 """White in the usual encodings: reflectance, and whole numbers of 8 to 16 bits."""
 SAME_UNITS = (0.25, 2.5)
 """Where in the model's range a scene's brightest values lie, if they are in the model's units."""
-DIMMEST, HAZIEST = 0.55, 90
+LEVEL_SAMPLE, FEWEST_LEVELS, UNEVENNESS = 100_000, 32, 0.2
+DIMMEST, HAZIEST = 0.8, 90
 """Against the training pictures: the least share of their brightness, and the most added black."""
 
 
@@ -54,7 +55,9 @@ class Stretch:
             return cls(known) if deep and own._has_units_of(known) else own
         if not imagery.levels:
             return own
-        return cls(np.tile(_eight_bit_range(value_range(values), imagery.levels), (len(values), 1)))
+        step = _eight_bit_step(values)
+        shared = (0.0, WHITE * step) if step else _matched(value_range(values), imagery.levels)
+        return cls(np.tile(shared, (len(values), 1)))
 
     def _has_units_of(self, known: Floats) -> bool:
         if known.shape != self.ranges.shape:
@@ -72,7 +75,19 @@ class Stretch:
         return stretched
 
 
-def _eight_bit_range(found: tuple[float, float], levels: tuple[float, ...]) -> Floats:
+def _eight_bit_step(values: NDArray[Any]) -> float | None:
+    """The factor, if these are 8-bit values that were multiplied on their way into a wider type."""
+    levels = np.unique(values[:, :: -(-values.shape[1] // LEVEL_SAMPLE)]).astype(float)
+    if not FEWEST_LEVELS <= len(levels) <= WHITE + 1 or levels[0] < 0:
+        return None
+    gaps = np.diff(levels)
+    step = float(gaps.sum() / np.rint(gaps / np.median(gaps)).sum())
+    counts = levels / step
+    even = np.abs(counts - np.rint(counts)).max() < UNEVENNESS
+    return step if even and round(counts[-1]) <= WHITE else None
+
+
+def _matched(found: tuple[float, float], levels: tuple[float, ...]) -> Floats:
     """For a model of 8-bit pictures: a usual encoding if one fits, else matched levels."""
     (low, high), (dark, bright) = found, levels
     lows, highs = np.outer(found, WHITE / FULL_SCALES)

@@ -92,6 +92,8 @@ class Tile:
     core: Window
     essential: bool
     """Whether failing to read it ends the run, rather than being counted."""
+    job: str = ""
+    """Tiles share an open scene only within a job, since its area or mask may be edited."""
 
     def read(self, start: int) -> Iterator[Frame | Unreadable]:
         if start > 0:
@@ -114,7 +116,11 @@ class Tile:
 
     def frame(self) -> Frame:
         whole = self.core == (0, 0, *self.scene_size)
-        handle = (_Handle if whole else _shared_handle)(self.file, self.viewing)
+        handle = (
+            _Handle(self.file, self.viewing)
+            if whole
+            else _shared(self.file, self.viewing, self.job)
+        )
         with handle.turn:
             for pause in PAUSES if self.file.remote else ():
                 try:
@@ -158,4 +164,6 @@ class _Handle:
         self._scene, self._failed = None, True
 
 
-_shared_handle = lru_cache(maxsize=OPEN_SCENES)(_Handle)
+@lru_cache(maxsize=OPEN_SCENES)
+def _shared(file: File, viewing: Viewing, _job: str) -> _Handle:
+    return _Handle(file, viewing)

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from time import monotonic, sleep
 
+from foveate.operators.imagery import mask_of
 from foveate.operators.sources.feed import Offer
 from foveate.operators.sources.formats import is_video
-from foveate.operators.sources.interest import mask_of
 from foveate.operators.sources.listing import File, files_in
 from foveate.stream.protocols import InputError
 
@@ -45,7 +45,9 @@ class WatchedFolder:
 
     def _look(self) -> list[Offer]:
         try:
-            files = [file for file in files_in(self.folder) if not is_video(file.path)]
+            files = [
+                file for file in files_in(self.folder, changing=True) if not is_video(file.path)
+            ]
         except OSError as error:
             raise InputError(f"{error.filename or self.folder}: {error.strerror}") from error
         masks = {mask for file in files for mask in self._masks(file)}

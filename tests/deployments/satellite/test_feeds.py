@@ -84,6 +84,8 @@ def test_a_watched_folder_outlasts_bad_scenes_and_replaces_a_reissue(service, bo
     data = bytearray(scene(inbox / "c_damaged.tif", compress="lzw").read_bytes())
     data[-90_000:-50_000] = b"\xff" * 40_000
     (inbox / "c_damaged.tif").write_bytes(data)
+    (inbox / "c_link.tif").symlink_to("nowhere")
+    (inbox / "c_\udcff.tif").write_text("no raster")
     scene(inbox / "d_20240502.tif")
     config = service.feed("found.jsonl", watch=inbox, poll=0.05, settle=0, tile=256)
     assert service.scenes() == []
@@ -92,7 +94,7 @@ def test_a_watched_folder_outlasts_bad_scenes_and_replaces_a_reissue(service, bo
         assert foveate.count(service.output)[-1]["count"] == len(boats)
         scene(inbox / ".new", harbour()[0][..., :520]).replace(inbox / "d_20240502.tif")
         until(lambda: foveate.count(service.output)[-1]["count"] == (boats[:, 0] < 520).sum())
-        until(lambda: list(service.states().values()) == ["failed"] * 3 + ["done"])
+        until(lambda: list(service.states().values()) == ["failed"] * 4 + ["done"])
     listing = CliRunner().invoke(cli.foveate, ["status", str(config)]).stdout
     assert all(cause in listing for cause in ("truncated", "no known place", "damaged", "1 done"))
     with closing(sqlite3.connect(service.output)) as database:

@@ -37,7 +37,7 @@ from tests.deployments.satellite.ground import (
     scene,
     serving,
 )
-from tests.operators.sources.making import raster
+from tests.operators.sources.making import noise, raster
 
 
 @pytest.fixture
@@ -86,8 +86,14 @@ def test_a_crowded_scene_gives_the_same_files_at_any_tile_size_on_either_engine(
     [("uint16", 257, 0), ("uint16", 23, 1000), ("float32", 1 / 255, 0), ("int16", 40, -9000)],
 )
 def test_other_units_give_the_same_objects(find, boats, tmp_path, dtype, gain, offset):
-    values = (harbour()[0] * float(gain) + offset).astype(dtype)
+    values = ((harbour()[0] + noise(3, 780, 1040) / 255 - 0.5) * gain + offset).astype(dtype)
     assert_same_places(find(scene(tmp_path / "a.tif", values)), boats)
+
+
+@pytest.mark.parametrize("gain", [23, 10_000 / 255])
+def test_widened_8_bit_values_are_restored_exactly(find, boats, tmp_path, gain):
+    values = np.rint(harbour()[0] * float(gain)).astype("uint16")
+    assert np.array_equal(find(scene(tmp_path / "a.tif", values)), boats)
 
 
 @pytest.mark.parametrize(
@@ -212,6 +218,13 @@ def test_an_area_or_a_mask_hides_ground_and_counts_say_so(find, boats, tmp_path,
     rows = foveate.count(tmp_path / "found.gpkg", layer(tmp_path / "zones.gpkg", zones))
     assert [row["count"] for row in rows] == [len(clear), None, 0]
     assert [row["observed"] for row in rows] == pytest.approx([0.5, 0, 1], abs=0.01)
+
+
+def test_an_area_that_was_edited_is_read_again(find, boats, tmp_path):
+    source = scene(tmp_path / "a.tif", np.tile(harbour()[0], (1, 1, 3)))
+    for right in (520, 780):
+        aoi = layer(tmp_path / "aoi.geojson", [area(0, 0, right, 780)])
+        assert_same_places(find(source, aoi=aoi, tile=1024), boats[boats[:, 0] < right])
 
 
 def test_an_area_that_misses_the_scene_is_refused(find, tmp_path):
