@@ -121,7 +121,7 @@ class GeoPackage:
             with self._access():
                 if _is_database(self._output):
                     # A GIS may have it open, with a journal that a renamed file would not match.
-                    _copy(self._database, self._output)
+                    copy_database(self._database, self._output)
                     self._path.unlink()
                 else:
                     publish(self._path, self._output)
@@ -143,7 +143,7 @@ class GeoPackage:
             self._remove_draft()
         elif not self._path.exists() and _is_database(self._output):
             with closing(sqlite3.connect(self._output, BUSY_SECONDS)) as published:
-                _copy(published, self._path)  # The run may have crashed after publishing.
+                copy_database(published, self._path)  # The run may have crashed after publishing.
 
     def _remove_draft(self) -> None:
         for path in (Path(f"{self._path}-journal"), self._path):
@@ -198,7 +198,7 @@ def _is_database(path: Path) -> bool:
     return False
 
 
-def _copy(source: sqlite3.Connection, target: Path) -> None:
+def copy_database(source: sqlite3.Connection, target: Path) -> None:
     def give_up_if_busy(status: int, _remaining: int, _total: int) -> None:
         if status in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED):
             raise sqlite3.OperationalError("database is locked")

@@ -1,10 +1,13 @@
 """Reading back the map layers that were written: each scene's objects, and the ground it saw."""
 
 import json
+import sqlite3
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -14,6 +17,7 @@ from shapely.geometry.base import BaseGeometry
 
 from foveate.operators.detections import Floats
 from foveate.operators.layers import Layer, Shapes
+from foveate.operators.sinks.geopackage import BUSY_SECONDS, copy_database
 from foveate.stream.protocols import InputError
 
 
@@ -43,9 +47,10 @@ def _read(path: Path) -> Iterator[Sighting]:
     suffix = path.suffix.lower()
     if suffix not in (".gpkg", ".geojson"):
         raise InputError(f"{path}: counting needs .gpkg or .geojson, which record the ground seen")
-    # Scenes first: in a layer that is still growing, all of their objects are then there.
-    key, scenes = ("scene", _packaged(path)) if suffix == ".gpkg" else ("source", _listed(path))
-    objects = Layer.read(path, "objects" if suffix == ".gpkg" else None)
+    if suffix == ".gpkg":
+        key, (scenes, objects) = "scene", _packaged(path)
+    else:
+        key, scenes, objects = "source", _listed(path), Layer.read(path)
     owners, labels, scores = (
         objects.field(name) if len(objects.shapes) else np.empty(0)
         for name in (key, "label", "score")
@@ -59,11 +64,22 @@ def _read(path: Path) -> Iterator[Sighting]:
         yield Sighting(*facts, objects.shapes[rows], labels[rows], scores[rows])
 
 
-def _packaged(path: Path) -> list[dict[str, Any]]:
-    layer = Layer.read(path, "scenes")
+def _packaged(path: Path) -> tuple[list[dict[str, Any]], Layer]:
+    """From a snapshot, since a feed may be writing to it."""
+    with TemporaryDirectory() as folder:
+        snapshot, address = Path(folder, path.name), f"{path.absolute().as_uri()}?mode=ro"
+        try:
+            with closing(sqlite3.connect(address, BUSY_SECONDS, uri=True)) as database:
+                database.execute("SELECT 1 FROM scenes, objects LIMIT 0")
+                copy_database(database, snapshot)
+        except sqlite3.Error as error:
+            raise InputError(f"{path}: cannot be read as a layer of `detect` ({error})") from None
+        layer, objects = Layer.read(snapshot, "scenes"), Layer.read(snapshot, "objects")
     columns = {name: layer.field(name).tolist() for name in ("scene", "source", "time", "complete")}
     columns["observed"] = [shape or shapely.Polygon() for shape in layer.shapes]
-    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+    return [
+        dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)
+    ], objects
 
 
 def _listed(path: Path) -> list[dict[str, Any]]:
