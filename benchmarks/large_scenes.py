@@ -137,7 +137,9 @@ def peer(path: Path, side: int) -> None:
                     (max(0, at * core - margin), min(side, (at + 1) * core + margin))
                     for at in (y, x)
                 ]
-                planes = Picture.from_array(cv2.merge(list(dataset.read(window=spans)))).planes
+                planes = Picture.from_array(
+                    cv2.merge(list(dataset.read(window=tuple(spans))))
+                ).planes
                 for octave, (each, network) in enumerate(zip(sides, networks, strict=True)):
                     zoom = np.eye(2, 3) / (model.step * 2**octave)
                     band = np.stack([cv2.warpAffine(plane, zoom, (each, each)) for plane in planes])
