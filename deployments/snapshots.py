@@ -73,16 +73,18 @@ def snapshot(
 
 def _watch(camera: Camera, seconds: float) -> Iterator[tuple[float, Frame]]:
     """Frames with the seconds since the first, through any outage that comes after it."""
-    camera.describe()
-    began = time.monotonic()
+    began = inf
     while time.monotonic() - began < seconds:
         try:
             for item in camera.read(0):
+                began = min(began, time.monotonic())
                 if (elapsed := time.monotonic() - began) >= seconds:
                     return
                 if isinstance(item, Frame) and item.place.fault is None:
                     yield elapsed, item
         except InputError as error:
+            if began == inf:
+                raise
             log.warning("%s; trying again", error)
         time.sleep(RETRY_SECONDS)
 

@@ -150,6 +150,8 @@ def test_snapshots_are_the_frames_that_differ(tmp_path):
 def test_snapshots_of_a_camera_are_spread_over_the_time_given(tmp_path):
     clip = camera_clip(tmp_path / "a.h264", [landscape(seed=seed) for seed in range(50)])
     with MediaMtx(tmp_path / "server") as server, Publisher(server, "door", clip):
-        saved = foveate.snapshot(server.url("door"), tmp_path / "shots", count=2, over=5)
+        saved = foveate.snapshot(server.url("door"), tmp_path / "shots", count=2, over=3)
+        with pytest.raises(foveate.InputError, match="401"):
+            foveate.snapshot(server.url("door", "wr0ng"), tmp_path / "shots")
     assert 1 <= len(saved) <= 2
     assert cv2.imread(str(saved[0])).shape == (48, 64, 3)
