@@ -1,17 +1,25 @@
 """`foveate train` as a function."""
 
 from collections.abc import Callable, Sequence
+from itertools import islice
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from foveate.deployments.models import Location
 from foveate.deployments.scenes import Bands, viewing_for
 from foveate.operators.atomic import require_writable
 from foveate.operators.cortex.model import Model
 from foveate.operators.cortex.modelfile import MODEL_FILE, save_model
+from foveate.operators.detections import centres
 from foveate.operators.labels import read_labels
 from foveate.operators.learning.examplesfile import KeptExamples, examples_path, save_examples
 from foveate.operators.learning.recipe import Recipe, load_recipe
 from foveate.stream.protocols import InputError
+
+if TYPE_CHECKING:
+    from foveate.operators.learning.training import Trained
+
+LISTED = 5
 
 
 def train(
@@ -37,7 +45,7 @@ def train(
     pictures are, `size` the side of objects marked by points (20 or "8m"), and `background` names
     pictures that hold no objects. `bands` chooses a raster's, `aoi` outlines the ground that was
     fully labelled, and `label_field` holds a map layer's classes. `note` is told which ground is
-    used, and `progress` each further share of the work done.
+    used and where labels may be missing, and `progress` each further share of the work done.
     """
     plan = recipe if isinstance(recipe, Recipe) else load_recipe(Path(recipe))
     marked = read_labels(
@@ -57,11 +65,24 @@ def train(
     from foveate.operators.learning.training import fit
 
     trained = fit(marked, plan, overhead, seed, progress)
+    if len(trained.unlabelled.boxes):
+        note(_likely_missing(trained))
     if output is not None:
         kept = KeptExamples(trained.model.version.lineage, trained.shrink, trained.examples)
         save_model(trained.model, Path(output))
         save_examples(kept, examples_path(Path(output)))
     return trained.model
+
+
+def _likely_missing(trained: "Trained") -> str:
+    places = []
+    for index, box in islice(zip(*trained.unlabelled, strict=True), LISTED):
+        image = trained.examples[index].labels
+        x, y = centres(box) * trained.shrink + (image.window or (0, 0))[:2]
+        frame = "" if image.frame is None else f" frame {image.frame}"
+        places.append(f"{image.path.name}{frame} at {x:.0f}, {y:.0f}")
+    count = len(trained.unlabelled.boxes)
+    return f"Labels may be missing in {count} places, such as: {'; '.join(places)}."
 
 
 def _require_room(output: Path) -> None:

@@ -80,6 +80,15 @@ def boxes_around(centre: Floats, extent: Floats) -> Floats:
     return np.concatenate([centre - extent / 2, centre + extent / 2], axis=-1)
 
 
+def in_any(points: Floats, boxes: Floats) -> NDArray[np.bool_]:
+    """Which (x, y) lie in at least one of the boxes."""
+    x, y = points[..., 0], points[..., 1]
+    inside = np.zeros(x.shape, bool)
+    for x0, y0, x1, y1 in boxes:
+        inside |= (x >= x0) & (x <= x1) & (y >= y0) & (y <= y1)
+    return inside
+
+
 def intersection(first: Floats, second: Floats) -> Floats:
     """The area that boxes share. Shapes broadcast: use `first[:, None]` for every pair."""
     low = np.maximum(first[..., :2], second[..., :2])

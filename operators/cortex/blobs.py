@@ -42,13 +42,17 @@ def _peaks(band: Band, model: Model) -> Detections:
 
 
 def _answered_for(found: Detections, frame: Frame) -> Detections:
-    """Those centred in the frame's core, on pixels that hold data."""
-    place, valid = frame.place, frame.picture.valid
+    """Those centred in the frame's core, on pixels that hold data, and not wholly masked."""
+    place = frame.place
     pixels = centres(found.boxes).clip(0, np.subtract(place.scene_size, 1)).astype(np.int64)
     rows = np.flatnonzero(((pixels >= place.core[:2]) & (pixels < place.core[2:])).all(axis=1))
-    if valid is not None:
+    if frame.picture.valid is not None:
         x, y = (pixels[rows] - place.origin).T
-        rows = rows[valid[y, x]]
+        rows = rows[frame.picture.valid[y, x]]
+    if frame.wanted is not None:
+        # Not by the centre, which the second pass may yet move across the mask's edge.
+        local = (found.boxes[rows] - place.origin * 2).clip(0).astype(np.int64)
+        rows = rows[np.array([frame.wanted[y0:y1, x0:x1].any() for x0, y0, x1, y1 in local], bool)]
     return found[rows]
 
 

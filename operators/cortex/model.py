@@ -14,7 +14,7 @@ from foveate.operators.kernels.match import match
 from foveate.operators.picture import COLOUR_PLANES, Bytes
 from foveate.stream.protocols import Allocator, InputError, Version
 
-SIZE_TOLERANCE = 0.55
+SIZE_TOLERANCE = 0.72
 """The deviation, in the logarithm of size, by which objects may differ from those in training."""
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foveate.operators.cortex.pyramid import Pyramid
-from foveate.operators.detections import Floats, centres
+from foveate.operators.detections import Floats, centres, in_any
 from foveate.operators.frame import Frame, Place
 from foveate.operators.kernels.resample import halve
 from foveate.operators.labels.dataset import LabelledImage, Labels
@@ -55,13 +55,10 @@ class Example:
 
     def is_known(self, points: Floats) -> NDArray[np.bool_]:
         """Whether the labels say what is at each (x, y)."""
-        known = np.ones(points.shape[:-1], bool)
+        known = ~in_any(points, self.labels.ignored)
         if self.labels.known is not None:
             pixels = points.clip(0, np.subtract(self.picture.size, 1)).astype(np.int64)
             known &= self.labels.known[pixels[..., 1], pixels[..., 0]]
-        x, y = points[..., 0], points[..., 1]
-        for x0, y0, x1, y1 in self.labels.ignored:
-            known &= (x < x0) | (x > x1) | (y < y0) | (y > y1)
         return known
 
 
@@ -97,6 +94,8 @@ def hold_back(examples: list[Example], rng: np.random.Generator) -> list[Example
             break
         xs = np.sort(centres(examples[index].labels.boxes)[:, 0])
         cut = 0.0 if len(xs) <= wanted else float(xs[-wanted - 1] + xs[-wanted]) / 2
+        if len(xs) > wanted and cut <= max(xs[0], 0):
+            continue  # Its objects stand in one column, and some must stay to be learned.
         examples[index] = replace(examples[index], held_from=cut)
         wanted -= min(wanted, len(xs))
     return examples

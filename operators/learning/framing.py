@@ -13,7 +13,7 @@ from foveate.operators.learning.recipe import Augmentation
 TILT = 0.04
 STRETCH = 0.06
 """Deviations of the angle, in radians, and of the logarithm of the proportions."""
-BAND_SIZES = (34.0, 52.0)
+BAND_SIZES = (38.0, 56.0)
 """Somewhere in this range of sizes, an object becomes the next band's to find."""
 OFF_CENTRE = 0.3
 BOX_SHIFT, BOX_ZOOM = 0.1, 0.2
@@ -65,7 +65,7 @@ class BandFraming:
     def __call__(self, spots: Spots, rng: np.random.Generator) -> Views:
         count = len(spots.boxes)
         poses, askew = _poses(count, self.overhead, self.augmentation, rng)
-        zoom = self.augmentation.zoom ** rng.triangular(-1, 0, 1, count) / self.step
+        zoom = self.augmentation.zoom ** rng.uniform(-1, 1, count) / self.step
         size = np.sqrt(extents(spots.boxes).prod(axis=1)) * zoom
         zoom /= 2 ** np.ceil(np.log2(size / rng.uniform(*BAND_SIZES, count))).clip(min=0)
         shifts = rng.uniform(-OFF_CENTRE, OFF_CENTRE, (count, 2)) * self.crop / zoom[:, None]

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from foveate.operators.cortex.pyramid import level_for
-from foveate.operators.detections import Floats, boxes_around, centres, extents
+from foveate.operators.detections import Floats, boxes_around, centres, extents, in_any
 from foveate.operators.kernels.retina import equalise
 from foveate.operators.learning import collage, lighting
 from foveate.operators.learning.examples import PYRAMID_DEPTH, Example
@@ -34,14 +34,6 @@ class Mistakes(NamedTuple):
 
 _NOWHERE = Spots(np.empty(0, int), np.empty((0, 4)))
 _NO_MISTAKES = Mistakes(_NOWHERE, _NOWHERE)
-
-
-def in_any(points: Floats, boxes: Floats) -> np.ndarray:
-    x, y = points[..., 0], points[..., 1]
-    inside = np.zeros(x.shape, bool)
-    for x0, y0, x1, y1 in boxes:
-        inside |= (x >= x0) & (x <= x1) & (y >= y0) & (y <= y1)
-    return inside
 
 
 @dataclass(frozen=True)
@@ -134,7 +126,12 @@ class Lessons:
         side = self.plan.crop
         planes = np.full((syllabus.planes, len(views.centres), side, side), GREY, np.uint8)
         back = np.linalg.inv(views.matrices)
-        levels = level_for(np.linalg.norm(back, axis=1)).clip(max=PYRAMID_DEPTH)
+        steps = np.linalg.norm(back, axis=1)
+        # Only where the picture has detail to lose, and not where it is enlarged already.
+        coarsened = (self.rng.random(len(steps)) < self.augmentation.coarsened) & (
+            steps.min(1) > 0.8
+        )
+        levels = (level_for(steps) + coarsened).clip(max=PYRAMID_DEPTH)
         first_pixel = views.centres + back @ np.full(2, 0.5 - side / 2)
         warps = np.dstack([back, first_pixel]) / 2.0 ** levels[:, None, None]
         warps[:, :, 2] -= 0.5

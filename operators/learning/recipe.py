@@ -71,10 +71,12 @@ class HierarchyPlan(_Strict):
 
 
 class Augmentation(_Strict):
-    zoom: float = Field(default=1.7, ge=1)
+    zoom: float = Field(default=1.8, ge=1)
     """Objects are shown up to this many times larger or smaller than they were labelled."""
     turned: Share = 0.4
     """The share of overhead crops turned by any angle; the rest go by quarter turns."""
+    coarsened: Share = 0.2
+    """The share of crops cut from a picture of half the resolution, as of a smaller object."""
     recoloured: Share = 0.3
     """The share of crops whose hues are turned."""
 

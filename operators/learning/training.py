@@ -20,7 +20,7 @@ from foveate.operators.learning.examples import (
     load_examples,
     planes_in,
 )
-from foveate.operators.learning.framing import BAND_SIZES, BandFraming, FovealFraming
+from foveate.operators.learning.framing import BAND_SIZES, BandFraming, FovealFraming, Spots
 from foveate.operators.learning.lessons import Lessons, Syllabus
 from foveate.operators.learning.recipe import Recipe
 from foveate.operators.learning.tuning import Tuner
@@ -44,6 +44,8 @@ class Trained:
     examples: list[Example]
     shrink: int
     """How many times smaller the examples are than the pictures that they came from."""
+    unlabelled: Spots
+    """Likely objects that have no label, in the examples' pixels."""
     tuners: tuple[Tuner, Tuner]
     """Each pass's weights before quantisation."""
 
@@ -56,7 +58,7 @@ def fit(
     progress: Callable[[float], object] = lambda share: None,
 ) -> Trained:
     """Train both passes side by side. `progress` is told each further share of the work done."""
-    rng = np.random.default_rng(seed)
+    recipe, rng = recipe.for_classes(len(labels.names)), np.random.default_rng(seed)
     object_sizes = _sizes_by_class(labels)
     step = max(float(np.median(object_sizes, axis=1).min()) / recipe.object_size, FINEST_STEP)
     # The second pass looks at small objects up to twice as closely as the finest band does.
@@ -79,7 +81,7 @@ def fit(
     first, second = (tuner for _, tuner in school.pupils)
     imagery = replace(labels.imagery, levels=levels_in(examples))
     model = christen(replace(model, step=step, sizes=object_sizes, imagery=imagery))
-    return Trained(model, examples, shrink, (first, second))
+    return Trained(model, examples, shrink, syllabus.mistakes.unlabelled, (first, second))
 
 
 def _sizes_by_class(labels: Labels) -> Floats:

@@ -1,5 +1,5 @@
 # Hebbian V1 and V2, after which the labels tune every layer.
-object_size: 24
+object_size: 28
 first:
   layers:
     - {cells: 32, size: 6, stride: 2, pool: 2, response: normalised, start: hebbian}

@@ -1,4 +1,6 @@
 import json
+import re
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -95,6 +97,27 @@ def test_examples_are_kept_whole_beside_the_model(boat_labels, boat_model_path, 
     ):
         np.testing.assert_array_equal(example.picture.planes, original.picture.planes)
         np.testing.assert_array_equal(example.labels.boxes, original.labels.boxes)
+
+
+def test_objects_in_one_column_are_not_all_held_back(boat_labels):
+    example = load_examples(read_labels(boat_labels), 0)[0]
+    boxes = np.array([[10.0, y, 30, y + 20] for y in range(0, 400, 50)])
+    column = replace(example, labels=replace(example.labels, boxes=boxes))
+    (held,) = hold_back([column], np.random.default_rng(0))
+    assert not held.is_held(centres(boxes)).all()
+
+
+def test_a_missing_label_is_pointed_at_and_its_object_still_found(tmp_path, quick_recipe):
+    harbour = Harbour(0, (1560, 1040))
+    path = harbour.save_labelled(tmp_path, range(3))
+    coco = json.loads(path.read_text())
+    x, y, width, height = coco["annotations"].pop(0)["bbox"]
+    path.write_text(json.dumps(coco))
+    model = foveate.train(path, overhead=True, recipe=quick_recipe, note=(notes := []).append)
+    named = np.array(re.findall(r"frame-0.jpg at (\d+), (\d+)", notes[0]), float)
+    assert np.abs(named - (x + width / 2, y + height / 2)).max(axis=1).min() < 10
+    pixels, boxes = harbour.frame(0)
+    assert iou(boxes[0], foveate.detect_array(model, pixels).boxes).max() > 0.5
 
 
 def test_one_box_trains_but_gives_no_estimate(tmp_path, quick_recipe):
