@@ -30,7 +30,7 @@ from foveate.operators.imagery import Viewing
 from foveate.operators.picture import COLOUR_PLANES, Picture
 from foveate.operators.sinks import open_attention, open_crops, open_sink
 from foveate.operators.sinks.outputs import STANDARD_OUTPUT, Extras
-from foveate.operators.sinks.spool import hidden_beside
+from foveate.operators.sinks.spool import CannotResumeError, hidden_beside
 from foveate.operators.sources import Files, Inputs, open_inputs
 from foveate.operators.sources.formats import is_video
 from foveate.operators.sources.listing import File
@@ -154,7 +154,7 @@ def detect(
         try:
             return engine.run([stream], report)[stream.name]
         except InputError as error:
-            if ledger is not None and watch.seen and "cannot resume" not in str(error):
+            if ledger is not None and watch.seen and not isinstance(error, CannotResumeError):
                 tidy.pop_all()  # A link may be renewed or a lock lifted, and the job then goes on.
             raise
 

@@ -18,7 +18,7 @@ from foveate.operators.frame import Result
 from foveate.operators.geography import WGS84
 from foveate.operators.plain import printable
 from foveate.operators.sinks.geography import footprint, outlines
-from foveate.operators.sinks.spool import Spool, hidden_beside
+from foveate.operators.sinks.spool import CannotResumeError, Spool, hidden_beside
 from foveate.stream.protocols import InputError, State
 
 BUSY_SECONDS = 10.0
@@ -157,7 +157,7 @@ class GeoPackage:
         lost = objects < self._object or scenes + 1 < self._scene or strangers.fetchone()[0]
         if lost and self._path != self._output:
             self.discard()
-            raise InputError(
+            raise CannotResumeError(
                 f"{self._output}: cannot resume, because its draft was changed or removed"
             )
         database.execute("DELETE FROM scenes WHERE fid >= ?", [self._scene])

@@ -19,6 +19,10 @@ MAX_STEM = 50
 """Characters of the output's name kept in its spool's, which must fit in 255 bytes."""
 
 
+class CannotResumeError(InputError):
+    """What a sink had committed is gone, so its ledger is of no more use."""
+
+
 def hidden_beside(output: Path, suffix: str) -> Path:
     digest = zlib.crc32(os.fsencode(output.name))
     return output.with_name(f".{output.name[:MAX_STEM]}.{digest:08x}{suffix}")
@@ -114,7 +118,7 @@ class Spool(Log):
             else:
                 if file.seek(0, os.SEEK_END) == 0:
                     self.discard()
-                raise InputError(
+                raise CannotResumeError(
                     f"{self.output}: cannot resume, because {self.path.name} was changed or removed"
                 )
 
