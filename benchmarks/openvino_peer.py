@@ -8,10 +8,10 @@ from foveate.operators.cortex.model import Model
 from foveate.operators.kernels.cells import BRIGHTEST, Layer, padding
 
 # Importing OpenVINO reports usage, unless its telemetry package cannot be imported.
-sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
+sys.modules["openvino_telemetry"] = None
 
-import openvino as ov
-import openvino.opset13 as ops
+import openvino as ov  # noqa: E402
+import openvino.opset13 as ops  # noqa: E402
 
 
 def compile_first_pass(
