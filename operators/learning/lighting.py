@@ -16,7 +16,7 @@ BLURRED, NOISY, COLOURLESS = 0.3, 0.15, 0.08
 
 def vary(planes: Bytes, recoloured: float, rng: np.random.Generator) -> None:
     """Change each of (planes, count, height, width) crops in place, `recoloured` of them in hue."""
-    count = planes.shape[1]
+    count: int = planes.shape[1]
     gain = np.exp(CONTRAST * rng.standard_normal(count))
     lift = BRIGHTNESS * rng.standard_normal(count)
     if len(planes) >= COLOUR_PLANES:
