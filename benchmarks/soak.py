@@ -20,7 +20,7 @@ CLIPS = {
     "traffic": ("traffic_1080p_vp9.mp4", "drone_1080p", 0.1),
     "street": ("pedestrians_1080p.h264", "campus_people", 0.06),
     "campus": ("pets09.avi", "campus_people", 0.5),
-    "tarmac": ("car_detection.mp4", "roadside_cars", 0.4),
+    "tarmac": ("car_detection.mp4", "drone_1080p", 0.4),
 }
 """Clip, task, and the speed of its replay: slow enough for two cores to have room."""
 WARM_UP = 0.15
