@@ -15,10 +15,10 @@ LEAST_EVIDENCE = -1.55
 """A logit, and a low one, because the first pass is there to miss nothing."""
 
 
-def suppress(detections: Detections) -> Detections:
+def suppress(detections: Detections, nested: bool = True) -> Detections:
     """Best first, without those that a better one overlaps."""
     ranked = detections.best_first()
-    return ranked[unbeaten(ranked.boxes, ranked.classes)]
+    return ranked[unbeaten(ranked.boxes, ranked.classes, nested)]
 
 
 def find_blobs(percept: Percept, model: Model) -> Detections:
@@ -26,7 +26,8 @@ def find_blobs(percept: Percept, model: Model) -> Detections:
 
     Their scores are evidence (logits), not yet probabilities.
     """
-    found = suppress(Detections.join([_peaks(band, model) for band in percept.bands]))
+    # Which of two nested boxes is right is for the second pass to say.
+    found = suppress(Detections.join([_peaks(band, model) for band in percept.bands]), nested=False)
     return _answered_for(found, percept.frame)
 
 

@@ -10,6 +10,9 @@ from foveate.operators.kernels.jit import kernel
 
 SAME_CLASS_OVERLAP = 0.5
 OTHER_CLASS_OVERLAP = 0.7
+NESTED_OVERLAP = 0.3
+WITHIN = 0.92
+"""The share of a box that must lie in another for the two to be nested."""
 
 
 def find_peaks(heat: NDArray[np.float32], floor: float) -> NDArray[np.int64]:
@@ -30,31 +33,36 @@ def _are_peaks(heat: Any, rows: Any, columns: Any) -> Any:
     return peak
 
 
-def unbeaten(boxes: Floats, classes: NDArray[np.int64]) -> NDArray[np.bool_]:
+def unbeaten(boxes: Floats, classes: NDArray[np.int64], nested: bool) -> NDArray[np.bool_]:
     """Which boxes, sorted best first, overlap no better one.
 
-    Unlike in greedy suppression, a beaten box still beats others. So a box's fate depends on its
-    neighbours alone, never on a chain that crosses the scene and its tiles.
+    With `nested`, it is enough that one lies within another of its class and fills a good part of
+    it. Unlike in greedy suppression, a beaten box still beats others. So a box's fate depends on
+    its neighbours alone, never on a chain that crosses the scene and its tiles.
     """
     order = np.argsort(boxes[:, 0], kind="stable")
-    result: NDArray[np.bool_] = _unbeaten(boxes.copy(), classes.copy(), order)
+    result: NDArray[np.bool_] = _unbeaten(boxes.copy(), classes.copy(), order, nested)
     return result
 
 
 @kernel
-def _unbeaten(boxes: Any, classes: Any, from_left: Any) -> Any:
+def _unbeaten(boxes: Any, classes: Any, from_left: Any, nested: bool) -> Any:
     keep = np.ones(len(boxes), np.bool_)
     for position in range(len(boxes)):
         a = from_left[position]
         for b in from_left[position + 1 :]:
-            width = min(boxes[a, 2], boxes[b, 2]) - boxes[b, 0]
             if boxes[b, 0] >= boxes[a, 2]:
                 break
             height = min(boxes[a, 3], boxes[b, 3]) - max(boxes[a, 1], boxes[b, 1])
             if height > 0:
-                areas = (boxes[a, 2] - boxes[a, 0]) * (boxes[a, 3] - boxes[a, 1])
-                areas += (boxes[b, 2] - boxes[b, 0]) * (boxes[b, 3] - boxes[b, 1])
-                limit = SAME_CLASS_OVERLAP if classes[a] == classes[b] else OTHER_CLASS_OVERLAP
-                if width * height > limit * (areas - width * height):
+                shared = height * (min(boxes[a, 2], boxes[b, 2]) - boxes[b, 0])
+                first = (boxes[a, 2] - boxes[a, 0]) * (boxes[a, 3] - boxes[a, 1])
+                second = (boxes[b, 2] - boxes[b, 0]) * (boxes[b, 3] - boxes[b, 1])
+                limit = SAME_CLASS_OVERLAP
+                if classes[a] != classes[b]:
+                    limit = OTHER_CLASS_OVERLAP
+                elif nested and shared > WITHIN * min(first, second):
+                    limit = NESTED_OVERLAP
+                if shared > limit * (first + second - shared):
                     keep[max(a, b)] = False
     return keep

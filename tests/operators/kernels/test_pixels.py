@@ -81,4 +81,20 @@ def test_a_box_survives_unless_a_better_one_overlaps_it(seed):
     limits = np.where(classes[:, None] == classes, 0.5, 0.7)
     beaten = np.triu(iou(boxes[:, None], boxes) > limits, 1).any(axis=0)
     assert 0 < beaten.sum() < 300
-    np.testing.assert_array_equal(unbeaten(boxes, classes), ~beaten)
+    np.testing.assert_array_equal(unbeaten(boxes, classes, nested=False), ~beaten)
+
+
+@pytest.mark.parametrize(
+    ("other", "other_class", "kept"),
+    [
+        ((0, 0, 63, 39), 0, False),
+        ((10, 12, 35, 28), 0, False),
+        ((0, 0, 63, 39), 1, True),
+        ((-50, -50, 150, 150), 0, True),
+        ((30, 8, 75, 30), 0, True),
+    ],
+    ids=["around", "inside", "other class", "far larger", "beside"],
+)
+def test_a_second_box_on_the_same_object_is_dropped(other, other_class, kept):
+    boxes = np.array([(5, 8, 50, 30), other], float)
+    assert unbeaten(boxes, np.array([0, other_class]), nested=True).tolist() == [True, kept]
