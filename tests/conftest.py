@@ -4,6 +4,11 @@ from pathlib import Path
 import pytest
 
 
+def pytest_collection_modifyitems(items):
+    # Ray's trial cluster forks, which is safe only before JAX and GDAL have started their threads.
+    items.sort(key=lambda item: not item.nodeid.startswith("tests/stream/"))
+
+
 @pytest.fixture(scope="session")
 def data():
     """The folder of public data, which a fresh clone does not have."""

@@ -23,10 +23,17 @@ START = 1.8e9
 @pytest.fixture
 def wall(monkeypatch):
     """A clock that moves only when it is set, or slept on."""
-    now = [START]
+    now, sleep, tester = [START], time.sleep, threading.current_thread()
+
+    def sleep_on_it(seconds):
+        if threading.current_thread() is tester:
+            now.append(now.pop() + seconds)
+        else:
+            sleep(seconds)
+
     monkeypatch.setattr(time, "time", lambda: now[0])
     monkeypatch.setattr(time, "monotonic", lambda: now[0] - START)
-    monkeypatch.setattr(time, "sleep", lambda seconds: now.append(now.pop() + seconds))
+    monkeypatch.setattr(time, "sleep", sleep_on_it)
     return now
 
 
