@@ -24,8 +24,8 @@ from foveate.deployments.pipeline import see
 from foveate.operators.cortex import glances
 from foveate.operators.cortex.detector import Detector
 from foveate.operators.cortex.model import Model
-from foveate.operators.cortex.modelfile import save_model
 from foveate.operators.labels.pixels import pictures_of
+from foveate.operators.learning.examplesfile import save_with_examples
 from foveate.operators.learning.recipe import load_recipe
 from foveate.operators.learning.training import fit
 from foveate.operators.picture import Picture
@@ -78,7 +78,7 @@ def measure_variant(name: str, variant: Variant, task: Task, seed: int) -> dict:
                 training.labels(task.labels("train")), training.recipe(), task.overhead, seed
             )
         timing = {"training_cpu_seconds": time.process_time() - started}
-        save_model(trained.model, path)
+        save_with_examples(trained.model, trained.kept, path)
         if seed == 0 and not variant.has_own_model:
             with in_float(trained) as model:
                 (WORK / f"float-{task.name}-0.json").write_text(json.dumps(score(model, task)))

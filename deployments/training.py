@@ -9,10 +9,10 @@ from foveate.deployments.models import Location
 from foveate.deployments.scenes import Bands, viewing_for
 from foveate.operators.atomic import require_writable
 from foveate.operators.cortex.model import Model
-from foveate.operators.cortex.modelfile import MODEL_FILE, save_model
+from foveate.operators.cortex.modelfile import MODEL_FILE
 from foveate.operators.detections import centres
 from foveate.operators.labels import read_labels
-from foveate.operators.learning.examplesfile import KeptExamples, examples_path, save_examples
+from foveate.operators.learning.examplesfile import examples_path, save_with_examples
 from foveate.operators.learning.recipe import Recipe, load_recipe
 from foveate.stream.protocols import InputError
 
@@ -68,9 +68,7 @@ def train(
     if len(trained.unlabelled.boxes):
         note(_likely_missing(trained))
     if output is not None:
-        kept = KeptExamples(trained.model.version.lineage, trained.shrink, trained.examples)
-        save_model(trained.model, Path(output))
-        save_examples(kept, examples_path(Path(output)))
+        save_with_examples(trained.model, trained.kept, Path(output))
     return trained.model
 
 

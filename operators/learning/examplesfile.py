@@ -9,6 +9,8 @@ import cv2
 import numpy as np
 
 from foveate.operators.archive import Archive, Arrays
+from foveate.operators.cortex.model import Model
+from foveate.operators.cortex.modelfile import save_model
 from foveate.operators.labels.dataset import LabelledImage
 from foveate.operators.learning.examples import Example
 from foveate.operators.picture import Picture
@@ -28,6 +30,11 @@ class KeptExamples:
 
 def examples_path(model_path: Path) -> Path:
     return model_path.with_name(f"{model_path.name}.examples")
+
+
+def save_with_examples(model: Model, kept: KeptExamples, path: Path) -> None:
+    save_model(model, path)
+    save_examples(kept, examples_path(path))
 
 
 def save_examples(kept: KeptExamples, path: Path) -> None:

@@ -20,6 +20,7 @@ from foveate.operators.learning.examples import (
     load_examples,
     planes_in,
 )
+from foveate.operators.learning.examplesfile import KeptExamples
 from foveate.operators.learning.framing import BAND_SIZES, BandFraming, FovealFraming, Spots
 from foveate.operators.learning.lessons import Lessons, Syllabus
 from foveate.operators.learning.recipe import Recipe
@@ -48,6 +49,10 @@ class Trained:
     """Likely objects that have no label, in the examples' pixels."""
     tuners: tuple[Tuner, Tuner]
     """Each pass's weights before quantisation."""
+
+    @property
+    def kept(self) -> KeptExamples:
+        return KeptExamples(self.model.version.lineage, self.shrink, self.examples)
 
 
 def fit(
