@@ -59,7 +59,7 @@ def main(minutes: float) -> None:
             for stream, (clip, task, speed) in CLIPS.items()
         }
         config = folder / "soak.yaml"
-        config.write_text(yaml.safe_dump({"streams": streams, "metrics": {"port": 0}}))
+        config.write_text(yaml.safe_dump({"streams": streams, "http": {"port": 0}}))
         with (folder / "log").open("w") as log:
             service = psutil.Popen(
                 [sys.executable, "-m", "foveate", "run", config],

@@ -45,7 +45,7 @@ def serve(video: Path, **settings: Any) -> tuple[list[dict[str, Any]], Floats]:
     with TemporaryDirectory() as folder:
         stream = {"source": str(video), "model": str(shipped_model(TASKS["campus_people"]))}
         stream |= {"sinks": [{"events": "events.jsonl"}, "tracks.txt"], **settings}
-        config = {"streams": {"s": stream}, "engine": {"runner": "inline"}, "metrics": {"port": 0}}
+        config = {"streams": {"s": stream}, "engine": {"runner": "inline"}, "http": {"port": 0}}
         Path(folder, "service.yaml").write_text(yaml.safe_dump(config))
         assert foveate.run(Path(folder, "service.yaml"))["s"].phase == "finished"
         events, rows = (

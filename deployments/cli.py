@@ -7,7 +7,10 @@ from importlib import import_module
 
 import click
 
-COMMANDS = ("demo", "snapshot", "train", "detect", "eval", "count", "run", "status", "info")
+COMMANDS = (
+    *("demo", "snapshot", "label", "train", "learn", "detect", "eval"),
+    *("count", "run", "status", "info"),
+)
 
 
 class _Commands(click.Group):

@@ -6,10 +6,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
+import yaml
 
 from foveate.deployments.harbour import CLASS, Harbour
 from foveate.deployments.pipeline import STAGES, detection_stream, make_runner
-from foveate.operators.atomic import writing
+from foveate.operators.atomic import write_whole, writing
 from foveate.operators.cortex.detector import Detector
 from foveate.operators.cortex.model import Model
 from foveate.operators.labels.dataset import LabelledImage, Labels
@@ -59,6 +60,20 @@ def draw(folder: Path, frames: int, progress: Callable[[float], object]) -> Foot
         write_h264(clip, film(), RATE)
     known = Labels(clip, (CLASS,), tuple(answers))
     return Footage(labels, clip, known, folder / "boats.fov", folder / "annotated.mp4")
+
+
+def configure(footage: Footage) -> Path:
+    """A service that replays the clip as a camera, with a zone and a counting line."""
+    harbour = {
+        "source": {"replay": footage.clip.name},
+        "model": footage.model.name,
+        "zones": {"anchorage": {"polygon": [[0.05, 0.1], [0.4, 0.1], [0.4, 0.6], [0.05, 0.6]]}},
+        "lines": {"channel": {"points": [[0.64, 0.05], [0.64, 0.95]]}},
+        "sinks": ["boats.jsonl"],
+    }
+    path = footage.model.with_name("harbour.yaml")
+    write_whole(path, yaml.safe_dump({"streams": {"harbour": harbour}}).encode())
+    return path
 
 
 def stream(

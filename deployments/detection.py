@@ -116,6 +116,7 @@ def detect(
     crops: Location | None = None,
     attention: Location | None = None,
     overlay: bool = False,
+    learn: bool = False,
     progress: Callable[[Tally, int | None], object] = lambda tally, expected: None,
     **options: Unpack[Options],
 ) -> Tally:
@@ -124,7 +125,7 @@ def detect(
     `crops` and `attention` are folders for each object's picture and each frame's heat, which
     `overlay` lays over an annotated video. `progress` is given the frames so far, and the number
     expected. The tally says which could not be read. A long job that was killed, or failed to read
-    or write, goes on where it stopped.
+    or write, goes on where it stopped. With `learn`, the model adapts to the input's conditions.
     """
     _require_known(options, Options)
     detector = make_detector(model, options, crops is not None, overlay or attention is not None)
@@ -140,7 +141,8 @@ def detect(
     watch = _SomethingRead(redact(first) if is_url(first := _listed(inputs)[0]) else first)
     watches = [] if source.live else [watch]
     stream = detection_stream("detect", source, detector, sinks, watches, tracking=tracker)
-    ledger = _ledger_for(stream, source, outputs, f"{crops} {attention} {extras} {tracker}")
+    job = f"{crops} {attention} {extras} {tracker}"
+    ledger = None if learn else _ledger_for(stream, source, outputs, job)
 
     def report(tallies: dict[str, Tally]) -> None:
         progress(tallies[stream.name], source.workload.frames if source.workload else None)
@@ -151,6 +153,10 @@ def detect(
             tidy.callback(_forget, Path(outputs[0]))
         for sink in sinks:
             tidy.callback(sink.discard)
+        if learn:
+            from foveate.deployments.teaching.adapting import adapting
+
+            stream = tidy.enter_context(adapting(engine, stream, model))
         try:
             return engine.run([stream], report)[stream.name]
         except InputError as error:

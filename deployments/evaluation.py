@@ -50,8 +50,7 @@ def evaluate(
     objects, and are by default matched within it. The other arguments are those of `train`.
     """
     detector = make_detector(model, choices)
-    usual, resolution = detector.model.object_size, detector.model.imagery.resolution
-    own_size = f"{usual * resolution}m" if resolution else usual
+    own_size = detector.model.size_of_points
     reach = None if within is None else Length.parse(within)
     marked = read_labels(
         Path(labels),
@@ -64,7 +63,7 @@ def evaluate(
     )
     if marked.points and size is None:
         reach = reach or Length.parse(own_size)
-    marked = _in_the_models_words(marked, detector.model)
+    marked = in_the_models_words(marked, detector.model)
     if report is not None:
         if Path(report).suffix.lower() not in (".html", ".htm"):
             raise InputError(f"{report}: a report must end in .html")
@@ -126,7 +125,7 @@ def summarise(evaluation: scoring.Evaluation, threshold: float) -> dict[str, Any
     }
 
 
-def _in_the_models_words(labels: Labels, model: Model) -> Labels:
+def in_the_models_words(labels: Labels, model: Model) -> Labels:
     if len(labels.names) == len(model.names) == 1 and UNNAMED in (labels.names, model.names):
         return replace(labels, names=model.names)
     spellings = {name.casefold(): name for name in model.names}

@@ -60,7 +60,7 @@ def train(
     if marked.ground:
         note(f"Taken as fully labelled: {marked.ground}.")
     if output is not None:
-        _require_room(Path(output))
+        require_room(Path(output))
 
     from foveate.operators.learning.training import fit
 
@@ -75,15 +75,15 @@ def train(
 def _likely_missing(trained: "Trained") -> str:
     places = []
     for index, box in islice(zip(*trained.unlabelled, strict=True), LISTED):
-        image = trained.examples[index].labels
-        x, y = centres(box) * trained.shrink + (image.window or (0, 0))[:2]
+        image = trained.kept.examples[index].labels
+        x, y = centres(box) * trained.kept.shrink + (image.window or (0, 0))[:2]
         frame = "" if image.frame is None else f" frame {image.frame}"
         places.append(f"{image.path.name}{frame} at {x:.0f}, {y:.0f}")
     count = len(trained.unlabelled.boxes)
     return f"Labels may be missing in {count} places, such as: {'; '.join(places)}."
 
 
-def _require_room(output: Path) -> None:
+def require_room(output: Path) -> None:
     for path in (output, examples_path(output)):
         require_writable(path)
     # A slip of the hand must not put a model in the place of the labels or a picture.

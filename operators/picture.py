@@ -66,6 +66,13 @@ class Picture:
         valid = None if self.valid is None else self.valid[full]
         return replace(self, planes=tuple(planes), valid=valid)
 
+    def standard(self) -> Self:
+        """A copy with whole planes of standard values, as training takes them."""
+        if self.halved_chroma or self.to_standard is not None:
+            return self.from_array(self.to_rgb(), self.valid)
+        valid = None if self.valid is None else self.valid.copy()
+        return replace(self, planes=tuple(plane.copy() for plane in self.planes), valid=valid)
+
     def to_rgb(self, window: tuple[int, int, int, int] | None = None) -> Bytes:
         """(height, width, 3) for people to look at: all of it, or the window (x0, y0, x1, y1)."""
         x0, y0, x1, y1 = window or (0, 0, *self.size)

@@ -1,5 +1,6 @@
 """Keeps count of one stream."""
 
+import asyncio
 import logging
 from dataclasses import dataclass, field
 
@@ -21,6 +22,8 @@ class Account:
     """Items of a finite source that were taken, and will be taken again."""
     trouble: str | None = None
     reopenings: int = 0
+    glimpses: set[asyncio.Future[bytes]] = field(default_factory=set)
+    """Those who wait for a copy of the next item."""
 
     def take(self) -> None:
         if self.owed:

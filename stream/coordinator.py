@@ -2,8 +2,9 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from copy import deepcopy
+from typing import Any
 
 from foveate.stream.description import Stream
 from foveate.stream.faults import EngineError
@@ -12,6 +13,9 @@ from foveate.stream.lanes import Lanes
 from foveate.stream.ledger import Ledger
 from foveate.stream.protocols import Versioned
 from foveate.stream.status import Status, StreamStatus
+from foveate.stream.worker import Worker
+
+COMPANION_TIMEOUT = 300.0
 
 
 class Coordinator:
@@ -52,6 +56,21 @@ class Coordinator:
 
     async def set_model(self, name: str, model: Versioned) -> None:
         self._flow(name).account.model = self._lanes.models.share(model)
+
+    async def glimpse(self, name: str, timeout: float) -> bytes | None:
+        waiting, copy = self._flow(name).account.glimpses, asyncio.Future[bytes]()
+        waiting.add(copy)
+        await asyncio.wait([copy], timeout=timeout)
+        waiting.discard(copy)
+        return copy.result() if copy.done() else None
+
+    async def consult(self, factory: Callable[[], Any], name: str, method: str, *args: Any) -> Any:
+        if self._draining or not self._lanes.living:
+            raise EngineError(f"there is no lane to host {name}")
+        lane = self._lanes.living[0]
+        if name not in lane.companions:
+            lane.companions[name] = Worker(name, factory, lane.site, COMPANION_TIMEOUT)
+        return await lane.companions[name].use(lambda host: host.call(method, *args))
 
     async def drain(self, timeout: float) -> None:
         self._draining = True

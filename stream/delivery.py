@@ -186,7 +186,7 @@ class Delivery:
         for outlet in self._outlets:
             outlet.commit()
         return Checkpoint(
-            {**self._fingerprints, "model": _digest(model)},
+            {**self._fingerprints, "model": self._model_digest(model)},
             replace(tally, taken=tally.taken - tally.in_flight),
             [operator.save() for operator in self._stream.operators] if self._ledger else [],
             [outlet.state for outlet in self._outlets],
@@ -200,8 +200,11 @@ class Delivery:
         for outlet in self._outlets:
             outlet.confirm()
 
+    def _model_digest(self, fingerprint: str) -> str:
+        return _digest(self._stream.lineage or fingerprint)
+
     def _refuse_changes(self, saved: Checkpoint, model: str, ledger: Ledger) -> None:
-        expected = self._fingerprints | {"model": _digest(model)}
+        expected = self._fingerprints | {"model": self._model_digest(model)}
         if self._stream.source.live and saved.fingerprints["source"] == _LIVE:
             return  # It has no position to go back to, so nothing can be mixed in.
         for what, fingerprint in expected.items():

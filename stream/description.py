@@ -26,6 +26,8 @@ class Stream:
     """Results of later parts that may wait for an earlier part to end."""
     read_timeout: float | None = None
     """Seconds without an item after which the reader counts as hung."""
+    lineage: str | None = None
+    """What the ledger knows the model by, if its versions may follow one another in one output."""
 
     def __post_init__(self) -> None:
         for setting in ("slots", "window", "read_timeout"):

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import pickle
 import sys
 import threading
 from collections.abc import Callable, Coroutine, Generator, Iterable, Iterator, Mapping, Sequence
@@ -117,6 +118,18 @@ class Engine(Shared):
     def set_model(self, name: str, model: Versioned) -> None:
         """Use this model for the items that the stream takes from now on."""
         self._ask(Coordinator.set_model, name, model)
+
+    def glimpse(self, name: str, timeout: float) -> Any:
+        """A copy of the next item that a stream takes, or None if it takes none in time."""
+        copy = self._ask(Coordinator.glimpse, name, timeout)
+        return copy and pickle.loads(copy)
+
+    def consult(self, factory: Callable[[], Any], name: str, method: str, *args: Any) -> Any:
+        """Call a method of a companion: an object with a worker of its own, beside the stages.
+
+        `factory` makes it on first use, and again after a fault, which the call raises.
+        """
+        return self._ask(Coordinator.consult, factory, name, method, *args)
 
     def drain(self, timeout: float = DRAIN_TIMEOUT) -> None:
         """Take no more items or streams, deliver what is in flight, and commit."""

@@ -75,6 +75,8 @@ class Request(NamedTuple):
     start: int = 0
     peek: bool = False
     """Whether to see if the item is the last, which saves a call on parts that have only one."""
+    copy: bool = False
+    """Whether to send a copy of the item back."""
 
 
 class Reading(NamedTuple):
@@ -84,6 +86,7 @@ class Reading(NamedTuple):
     dropped: int = 0
     age: float = 0.0
     """Seconds since a live part last gave anything."""
+    copy: bytes | None = None
 
 
 class FiniteReader:
@@ -111,7 +114,8 @@ class FiniteReader:
             except NoRoomError:
                 self._items = chain([item], self._items)
                 raise
-            return Reading(ticket, ended=request.peek and self._at_end())
+            copy = cloudpickle.dumps(item) if request.copy else None
+            return Reading(ticket, ended=request.peek and self._at_end(), copy=copy)
 
     def close(self) -> None:
         self._reading.close()
@@ -158,13 +162,14 @@ class LiveReader:
             threading.Thread(target=self._pump, args=[request], daemon=True).start()
         slot = self._slots.begin(request.lease) if request.lease else None
         with self._changed, blaming("the reader"):
-            ticket = None
+            ticket = copy = None
             if slot is not None:
                 self._changed.wait_for(self._has_news, LIVE_POLL)
                 if self._newest is not _NOTHING:
+                    copy = cloudpickle.dumps(self._newest) if request.copy else None
                     ticket, self._newest = slot.pack(self._newest), _NOTHING
             age = time.monotonic() - self._arrived
-            reading = Reading(ticket, list(self._unreadable), dropped=self._dropped, age=age)
+            reading = Reading(ticket, list(self._unreadable), False, self._dropped, age, copy)
             self._dropped = 0
             self._unreadable.clear()
         if self._end and not (ticket or reading.unreadable or reading.dropped):

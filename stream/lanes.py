@@ -71,6 +71,7 @@ class Lane:
         self.directory = scratch.new_name()
         self.slot_numbers = itertools.count()
         self.readers: set[Worker] = set()
+        self.companions: dict[str, Worker] = {}
         self._groups = groups
         self._models = models
         self._timeout = timeout
@@ -107,7 +108,7 @@ class Lane:
             self.site.chores.add(self.site.runner.run_on(self.site.node, chore))
 
     def close(self) -> None:
-        for worker in [*self.workers, *self.readers]:
+        for worker in [*self.workers, *self.readers, *self.companions.values()]:
             worker.close()
 
     async def clear(self) -> None:

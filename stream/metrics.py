@@ -51,14 +51,14 @@ def _item_metrics(streams: dict[str, StreamStatus]) -> Iterator[Metric]:
         ("failed", "Items that were set aside."),
     ]:
         counts = {(name,): getattr(tally, outcome) for name, tally in tallies.items()}
-        yield _counter(f"items_{outcome}", meaning, ["stream"], counts)
-    yield _counter(
+        yield counter(f"items_{outcome}", meaning, ["stream"], counts)
+    yield counter(
         "items_dropped",
         "Live items that were passed over.",
         ["stream", "reason"],
         {(name, why): tally.drops[why] for name, tally in tallies.items() for why in DROP_REASONS},
     )
-    yield _gauge(
+    yield gauge(
         "items_in_flight",
         "Items taken and not yet delivered, dropped or failed.",
         ["stream"],
@@ -73,19 +73,19 @@ def _stream_metrics(streams: dict[str, StreamStatus]) -> Iterator[Metric]:
         "stream",
         {name: stream.latency for name, stream in streams.items()},
     )
-    yield _gauge(
+    yield gauge(
         "stream_phase",
         "1 for the phase that the stream is in.",
         ["stream", "phase"],
         {(n, phase): s.phase == phase for n, s in streams.items() for phase in get_args(Phase)},
     )
-    yield _counter(
+    yield counter(
         "stream_reopenings",
         "Times that the source or a sink was opened again after a fault.",
         ["stream"],
         {(name,): stream.reopenings for name, stream in streams.items()},
     )
-    yield _gauge(
+    yield gauge(
         "model_info",
         "The model version that new items get.",
         ["stream", "version"],
@@ -96,20 +96,20 @@ def _stream_metrics(streams: dict[str, StreamStatus]) -> Iterator[Metric]:
 def _lane_metrics(status: Status) -> Iterator[Metric]:
     meters = status.meters
     yield _histogram("stage_seconds", "Time in a stage for one item.", "stage", meters.stage_time)
-    yield _gauge(
+    yield gauge(
         "queue_depth",
         "Items at or waiting for a worker, over all lanes.",
         ["worker"],
         {(name,): depth for name, depth in status.queues.items()},
     )
-    yield _counter(
+    yield counter(
         "worker_restarts",
         "Workers that were replaced because they died or hung.",
         ["worker"],
         {(name,): meters.restarts[name] for name in ["reader", *status.queues]},
     )
-    yield _gauge("lanes", "Lanes on living nodes.", [], {(): len(status.lanes)})
-    yield _counter("lanes_lost", "Lanes whose node went away.", [], {(): meters.lanes_lost})
+    yield gauge("lanes", "Lanes on living nodes.", [], {(): len(status.lanes)})
+    yield counter("lanes_lost", "Lanes whose node went away.", [], {(): meters.lanes_lost})
 
 
 def _family(
@@ -125,8 +125,8 @@ def _family(
     return family
 
 
-_counter = partial(_family, CounterMetricFamily)
-_gauge = partial(_family, GaugeMetricFamily)
+counter = partial(_family, CounterMetricFamily)
+gauge = partial(_family, GaugeMetricFamily)
 
 
 def _histogram(name: str, meaning: str, label: str, histograms: dict[str, Histogram]) -> Metric:

@@ -112,6 +112,19 @@ class Operator(Protocol):
     def save(self) -> State: ...
 
 
+class Stateless:
+    """A base for an `Operator` that holds nothing back, and has nothing to save."""
+
+    def restore(self, state: State) -> None:
+        pass
+
+    def finish(self) -> Iterable[Any]:
+        return ()
+
+    def save(self) -> State:
+        return None
+
+
 class Sink(Protocol):
     """A destination for one stream's results.
 

@@ -80,8 +80,9 @@ class Reader:
     async def _take(self, section: Section, request: Request, room: bool = True) -> Reading:
         while True:
             lease = self._pool.lease() if room else None
+            request = request._replace(lease=lease, copy=bool(self._account.glimpses))
             try:
-                reading = await self._worker.use(partial(self._ask, request._replace(lease=lease)))
+                reading = await self._worker.use(partial(self._ask, request))
                 break
             except Exception as error:
                 if lease:
@@ -103,6 +104,9 @@ class Reader:
         return reading
 
     def _enter(self, section: Section, reading: Reading) -> None:
+        while reading.copy and self._account.glimpses:
+            if not (glimpse := self._account.glimpses.pop()).done():
+                glimpse.set_result(reading.copy)
         if reading.dropped:
             self._account.tally.taken += reading.dropped
             self._account.tally.drops["overrun"] += reading.dropped

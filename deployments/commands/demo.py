@@ -2,7 +2,7 @@ from pathlib import Path
 
 import click
 
-from foveate.deployments.commands import terminal
+from foveate.deployments.commands import run, terminal
 from foveate.deployments.commands.detect import frame_bar
 from foveate.deployments.commands.terminal import PATH, note
 
@@ -11,7 +11,8 @@ from foveate.deployments.commands.terminal import PATH, note
 @click.option("-o", "--output", type=PATH, default="foveate-demo", show_default=True)
 @click.option("--frames", type=click.IntRange(2, 3000), default=180, show_default=True)
 @click.option("--recipe", default="tuned", show_default=True, help="A name or a YAML file.")
-def command(output: Path, frames: int, recipe: str) -> None:
+@click.option("--serve", is_flag=True, help="Then replay the clip as a camera, with the dashboard.")
+def command(output: Path, frames: int, recipe: str, serve: bool) -> None:
     """Draw a harbour, learn its boats, and find them in other footage. Needs no data."""
     from foveate.deployments import demo
     from foveate.deployments.training import train
@@ -36,3 +37,8 @@ def command(output: Path, frames: int, recipe: str) -> None:
         },
         as_json=False,
     )
+    config = demo.configure(footage)
+    if serve:
+        click.get_current_context().invoke(run.command, config=config)
+    else:
+        note(f"To watch and teach it in the browser: foveate run {config}")

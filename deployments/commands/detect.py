@@ -36,6 +36,7 @@ SOME_INPUT_UNREAD = 3
 @click.option("--attention", type=PATH, help="A folder for each frame's attention map.")
 @click.option("--overlay", is_flag=True, help="Lay the attention map over the .mp4 output.")
 @click.option("--track", is_flag=True, help="Follow each object of a video from frame to frame.")
+@click.option("--learn", is_flag=True, help="Adapt to the input's light, blur and noise.")
 @click.option(
     "--engine",
     type=click.Choice(["ray", "inline"]),

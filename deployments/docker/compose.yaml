@@ -1,5 +1,5 @@
 # Put the model in ./data, the camera's address in foveate.yaml, then:
-#   CAMERA_PASSWORD=... docker compose up
+#   CAMERA_PASSWORD=... FOVEATE_TOKEN=... docker compose up
 services:
   foveate:
     build:
@@ -11,6 +11,9 @@ services:
     shm_size: 1gb
     environment:
       CAMERA_PASSWORD: ${CAMERA_PASSWORD:?set the camera's password}
+      FOVEATE_TOKEN: ${FOVEATE_TOKEN:?set a token of 16 characters or more}
+    ports:
+      - 127.0.0.1:9464:9464
     volumes:
       - ./foveate.yaml:/etc/foveate/foveate.yaml:ro
       - ./data:/data
@@ -25,7 +28,13 @@ services:
       - 127.0.0.1:9090:9090
     volumes:
       - ./prometheus.yml:/etc/prometheus/prometheus.yml:ro
+      - ../monitoring/alerts.yml:/etc/prometheus/alerts.yml:ro
       - prometheus:/prometheus
+    secrets: [token]
+
+secrets:
+  token:
+    environment: FOVEATE_TOKEN
 
 volumes:
   prometheus:

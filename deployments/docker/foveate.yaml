@@ -1,6 +1,8 @@
 ledger: /data/foveate.ledger
-metrics:
-  host: 0.0.0.0 # The port is not published, so only Compose's own network reaches it.
+http:
+  host: 0.0.0.0
+  token: ${FOVEATE_TOKEN}
+  names: [foveate] # As Prometheus calls it.
 streams:
   gate:
     source: rtsp://viewer:${CAMERA_PASSWORD}@camera.example/stream

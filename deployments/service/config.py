@@ -10,14 +10,18 @@ from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, Validati
 
 from foveate.deployments.detection import make_detector
 from foveate.deployments.pipeline import STAGES, EngineName, detection_stream, make_runner
+from foveate.deployments.service.amendments import Amendments
 from foveate.deployments.service.document import Document
 from foveate.deployments.service.feeds import FeedSettings
 from foveate.deployments.service.kinds import Place, Settings, Several
 from foveate.deployments.service.sinks import AnySink, AttentionSettings, Owner
 from foveate.deployments.service.sources import AnySource
 from foveate.deployments.service.watching import WatchSettings
+from foveate.deployments.teaching import BUDGET
+from foveate.deployments.web.settings import HttpSettings
 from foveate.operators.atomic import require_writable
 from foveate.operators.cortex.detector import Detector
+from foveate.operators.learning.online.classroom import Classroom
 from foveate.operators.sources import Inputs
 from foveate.operators.sources.journal import Journal
 from foveate.stream import Engine, InputError, Stream
@@ -35,6 +39,8 @@ class StreamSettings(WatchSettings):
     second_pass: bool = True
     crop_budget: NonNegativeInt | None = None
     read_timeout: PositiveFloat | None = None
+    learn: bool = False
+    share: StreamName | None = None
 
     @property
     def tracked(self) -> bool:
@@ -52,16 +58,16 @@ class EngineSettings(Settings):
     stage_timeout: PositiveFloat = 60
 
 
-class MetricsSettings(Settings):
-    host: str = "127.0.0.1"
-    port: int = Field(default=9464, ge=0, le=65535)
+class LearningSettings(Settings):
+    budget: float = Field(default=BUDGET, gt=0, le=1)
 
 
 class ServiceSettings(Settings):
     streams: dict[StreamName, StreamSettings] = Field(min_length=1, max_length=MAX_STREAMS)
     ledger: Place | None = None
     engine: EngineSettings = EngineSettings()
-    metrics: MetricsSettings = MetricsSettings()
+    http: HttpSettings = HttpSettings()
+    learning: LearningSettings = LearningSettings()
 
 
 @dataclass(frozen=True)
@@ -78,15 +84,19 @@ class Plan:
 class Config:
     document: Document
     settings: ServiceSettings
+    amendments: Amendments
 
     @classmethod
-    def read(cls, path: Path) -> Self:
+    def read(cls, path: Path, amendments: Amendments | None = None) -> Self:
         document = Document(path)
         if not isinstance(document.value, dict):
             raise document.error((), "a configuration is a mapping, with `streams:` in it")
         try:
             context = {"folder": path.absolute().parent}
-            return cls(document, ServiceSettings.model_validate(document.value, context=context))
+            written = ServiceSettings.model_validate(document.value, context=context)
+            amendments = amendments or Amendments.read(_ledger(written, path), document.value)
+            settings = ServiceSettings.model_validate(amendments.applied(), context=context)
+            return cls(document, settings, amendments)
         except ValidationError as invalid:
             error = invalid.errors(include_input=False)[0]
             keys = [key for key in error["loc"] if "[" not in str(key)]
@@ -95,7 +105,7 @@ class Config:
 
     @property
     def ledger(self) -> Path:
-        return self.settings.ledger or self.document.path.with_suffix(".ledger")
+        return _ledger(self.settings, self.document.path)
 
     def engine(self, address: str | None = None) -> Engine:
         settings = self.settings.engine
@@ -133,6 +143,9 @@ class Config:
                 crops=any(sink.needs_crops for sink in settings.sinks),
                 attention=any(isinstance(sink, AttentionSettings) for sink in settings.sinks),
             )
+        if settings.learn:
+            with self._blaming("streams", name, "learn"):
+                Classroom.open(detector.model, settings.model)
         with self._blaming("streams", name, "classes"):
             detector = replace(detector, classes=settings.classes, crop_budget=settings.crop_budget)
         with self._blaming("streams", name, "source"):
@@ -161,3 +174,7 @@ class Config:
             yield
         except (InputError, ValueError) as error:
             raise self.document.error(keys, error) from None
+
+
+def _ledger(settings: ServiceSettings, config: Path) -> Path:
+    return settings.ledger or config.with_suffix(".ledger")

@@ -9,14 +9,25 @@ from os import PathLike
 from pathlib import Path
 from queue import Empty, SimpleQueue
 
-from foveate.deployments.service.config import Config, Plan
-from foveate.stream import Engine, InputError, StreamStatus
-from foveate.stream.metrics import serve_metrics
+from foveate.deployments.service.config import Config
+from foveate.deployments.service.service import Service, open_service
+from foveate.deployments.web.server import serve_site
+from foveate.deployments.web.site import Site
+from foveate.stream import StreamStatus
 
 log = logging.getLogger("foveate.service")
 
 WATCH_INTERVAL = 0.2
-ENDED = ("finished", "failed")
+
+
+@contextmanager
+def serve(config: str | PathLike[str], address: str | None = None) -> Iterator[Service]:
+    """Run a configuration's streams and its dashboard in the background, until the block ends."""
+    read, site = Config.read(Path(config)), Site()
+    starting = open_service(read, read.plans(), read.engine(address))
+    with serve_site(site, read.settings.http) as port, starting as service:
+        site.service, service.port = service, port
+        yield service
 
 
 def run(config: str | PathLike[str], address: str | None = None) -> dict[str, StreamStatus]:
@@ -24,12 +35,7 @@ def run(config: str | PathLike[str], address: str | None = None) -> dict[str, St
 
     SIGHUP reads the file again. Returns how each stream stood at the end.
     """
-    started = Config.read(Path(config))
-    plans, engine, metrics = started.plans(), started.engine(address), started.settings.metrics
-    with _signals() as signals, engine, serve_metrics(engine, metrics.port, metrics.host) as port:
-        log.info("serving metrics on %s:%d", metrics.host, port, extra={"port": port})
-        service = Service(engine, started)
-        service.apply(plans)
+    with _signals() as signals, serve(config, address) as service:
         while not service.watch():
             try:
                 number = signals.get(timeout=WATCH_INTERVAL)
@@ -37,76 +43,10 @@ def run(config: str | PathLike[str], address: str | None = None) -> dict[str, St
                 continue
             if number != signal.SIGHUP:
                 log.info("draining")
-                engine.drain()
-                service.watch()
+                service.engine.drain()
                 break
             service.reload()
-        return engine.status().streams
-
-
-class Service:
-    def __init__(self, engine: Engine, config: Config) -> None:
-        self._engine, self._config = engine, config
-        self._plans: dict[str, Plan] = {}
-        self._phases: dict[str, str] = {}
-
-    def reload(self) -> None:
-        """Take up the file as it is now, or none of it if any of it is wrong."""
-        try:
-            config = Config.read(self._config.document.path)
-            plans = config.plans()
-        except InputError as error:
-            log.error("not reloaded: %s", error)
-            return
-        for key in ("engine", "ledger", "metrics"):
-            if getattr(config.settings, key) != getattr(self._config.settings, key):
-                log.warning("the change to `%s` takes a restart", key)
-        self.apply(plans)
-        log.info("reloaded")
-
-    def apply(self, plans: dict[str, Plan]) -> None:
-        """Touch only the streams that differ."""
-        engine, statuses = self._engine, self._engine.status().streams
-        for name, old in self._plans.items():
-            new = plans.get(name)
-            if new is None or statuses[name].phase == "failed" or _needs_restart(old, new):
-                engine.remove(name)
-                self._phases.pop(name, None)
-                log.info("%s: stopped", name, extra={"stream": name})
-            elif new.stream.model and new.detector.fingerprint != old.detector.fingerprint:
-                engine.set_model(name, new.stream.model)
-                log.info(
-                    "%s: now uses model %s", name, new.detector.version, extra={"stream": name}
-                )
-        # Only now, since a new stream may take over the outputs of one that has just gone.
-        for name in plans.keys() - engine.status().streams.keys():
-            engine.add(plans[name].stream)
-        self._plans = plans
-
-    def watch(self) -> bool:
-        """Log each stream's changes of phase, and say whether all streams have ended."""
-        status = self._engine.status()
-        for name, stream in status.streams.items():
-            if self._phases.get(name) != stream.phase:
-                self._phases[name] = stream.phase
-                counts = {
-                    key: getattr(stream.tally, key) for key in ("delivered", "dropped", "failed")
-                }
-                log.info("%s: %s", name, stream.phase, extra={"stream": name, **counts})
-        return all(stream.phase in ENDED for stream in status.streams.values())
-
-
-_OF_THE_MODEL = {"model", "threshold", "classes", "second_pass", "crop_budget"}
-
-
-def _needs_restart(old: Plan, new: Plan) -> bool:
-    """A live stream can change its model between two frames. A finite one's ledger must agree."""
-    changed = {key for key, value in new.settings if value != getattr(old.settings, key)}
-    if not new.source.live and new.detector.fingerprint != old.detector.fingerprint:
-        return True
-    if new.settings.tracked and new.detector.threshold != old.detector.threshold:
-        return True  # The tracker holds the threshold, since the stages give it weaker detections.
-    return bool(changed - _OF_THE_MODEL)
+        return service.engine.status().streams
 
 
 @contextmanager

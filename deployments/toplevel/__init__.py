@@ -8,7 +8,8 @@ if TYPE_CHECKING:
     from foveate.deployments.detection import detect, detect_array, results
     from foveate.deployments.evaluation import evaluate
     from foveate.deployments.models import info, load
-    from foveate.deployments.service.running import run
+    from foveate.deployments.relearning import learn
+    from foveate.deployments.service.running import run, serve
     from foveate.deployments.service.scenes import status
     from foveate.deployments.service.sizing import check
     from foveate.deployments.snapshots import snapshot
@@ -23,9 +24,11 @@ __all__ = [
     "detect_array",
     "evaluate",
     "info",
+    "learn",
     "load",
     "results",
     "run",
+    "serve",
     "snapshot",
     "status",
     "train",
@@ -40,6 +43,8 @@ _HOMES = {
     "info": "deployments.models",
     "load": "deployments.models",
     "run": "deployments.service.running",
+    "serve": "deployments.service.running",
+    "learn": "deployments.relearning",
     "check": "deployments.service.sizing",
     "count": "deployments.counting",
     "status": "deployments.service.scenes",

@@ -4,12 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from foveate.operators.cortex.heat import LARGEST_OFFSET, HeatMap
+from foveate.operators.cortex.heat import BOX_VALUES, LARGEST_OFFSET, HeatMap
 from foveate.operators.cortex.model import Model, run_layers
 from foveate.operators.cortex.pyramid import Pyramid
 from foveate.operators.detections import Detections, Floats, boxes_around, centres, extents
 from foveate.operators.kernels.cells import BRIGHTEST
 from foveate.operators.kernels.retina import equalise
+from foveate.operators.picture import Bytes
 
 CENTRAL_POINTS = 4
 """The object that a crop is about peaks within this many points across its middle."""
@@ -26,6 +27,8 @@ JUDGE_WEIGHT = 0.1
 FIRST_BOX_SHARE = 0.4
 BOX_ALLOWANCE = 1.04
 """Where the edges are uncertain, a slightly generous box overlaps the true one more."""
+WIDEST_MOVE = 0.45
+"""Of an edge by imprinted cells, as a share of the box, which therefore never turns inside out."""
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,8 @@ class Glance:
     boxes: Floats
     c2: Floats
     """(crops, cells) in 0..1: each top cell's strongest response at any position and scale."""
+    looks: Bytes
+    """(crops, 4 * cells): the same in each quarter of the first glance, to know the crop again."""
 
 
 def verify(pyramid: Pyramid, candidates: Detections, model: Model) -> Detections:
@@ -45,14 +50,22 @@ def verify(pyramid: Pyramid, candidates: Detections, model: Model) -> Detections
     for start in range(0, len(candidates), CROPS_AT_ONCE):
         some = candidates[start : start + CROPS_AT_ONCE]
         seen = scrutinise(pyramid, some.boxes, model)
-        closer = boxes_around(centres(seen.boxes), extents(seen.boxes) * BOX_ALLOWANCE)
-        boxes = closer + FIRST_BOX_SHARE * (some.boxes - closer)
-        classes = seen.heat.argmax(axis=1)
-        second = seen.heat.max(axis=1) + model.size_prior(boxes, classes)
-        evidence = second + FIRST_PASS_SHARE * (some.scores - second)
-        evidence += JUDGE_WEIGHT * model.second.judge(seen.c2)
-        parts.append(Detections(boxes, evidence, classes, model.names))
+        boxes, evidence = weigh(some, seen, model)
+        if model.imprints:
+            votes, edges = np.split(model.imprints(seen.looks), [-BOX_VALUES], axis=1)
+            evidence += votes
+            boxes += edges.clip(-WIDEST_MOVE, WIDEST_MOVE) * np.tile(extents(boxes), 2)
+        parts.append(Detections(boxes, evidence.max(axis=1), evidence.argmax(axis=1), model.names))
     return Detections.join(parts)
+
+
+def weigh(candidates: Detections, seen: Glance, model: Model) -> tuple[Floats, Floats]:
+    """Each candidate's box, and its evidence for each class."""
+    closer = boxes_around(centres(seen.boxes), extents(seen.boxes) * BOX_ALLOWANCE)
+    boxes = closer + FIRST_BOX_SHARE * (candidates.boxes - closer)
+    second = seen.heat + model.size_prior(boxes, seen.heat.argmax(axis=1))[:, None]
+    evidence = second + FIRST_PASS_SHARE * (candidates.scores[:, None] - second)
+    return boxes, evidence + JUDGE_WEIGHT * model.second.judge(seen.c2)[:, None]
 
 
 def scrutinise(pyramid: Pyramid, boxes: Floats, model: Model) -> Glance:
@@ -67,7 +80,7 @@ def scrutinise(pyramid: Pyramid, boxes: Floats, model: Model) -> Glance:
             seen.boxes[rows] += again.boxes
             seen.c2[rows] = np.maximum(seen.c2[rows], again.c2)
             counts[rows] += 1
-    return Glance(seen.heat / counts, seen.boxes / counts, seen.c2)
+    return Glance(seen.heat / counts, seen.boxes / counts, seen.c2, seen.looks)
 
 
 def glance(pyramid: Pyramid, boxes: Floats, zoom: Floats, model: Model) -> Glance:
@@ -83,7 +96,7 @@ def glance(pyramid: Pyramid, boxes: Floats, zoom: Floats, model: Model) -> Glanc
     heat, offsets, seen = heat_map.read(np.arange(len(boxes)), points)
     positions = (points[:, ::-1] + 0.5) * heat_map.spacing + offsets
     found = boxes_around(corners + positions * steps, seen * np.abs(steps))
-    return Glance(heat, found, top.max(axis=(1, 2)) / BRIGHTEST)
+    return Glance(heat, found, top.max(axis=(1, 2)) / BRIGHTEST, _quarters(top))
 
 
 def crop_reach(model: Model) -> float:
@@ -93,9 +106,17 @@ def crop_reach(model: Model) -> float:
     return (recentring + model.second.fovea.crop / 2) * WIDEST_STEP
 
 
+def _quarters(top: Bytes) -> Bytes:
+    middle, reach = top.shape[1] // 2, max(1, top.shape[1] // 3)
+    halves = slice(max(0, middle - reach), max(1, middle)), slice(middle, middle + reach)
+    return np.hstack([top[:, y, x].max(axis=(1, 2)) for y in halves for x in halves])
+
+
 def _central_peaks(heat_map: HeatMap) -> np.ndarray:
     hottest = heat_map.hottest_class()
     margin = max(0, (hottest.shape[1] - CENTRAL_POINTS) // 2)
     middle = hottest[:, margin : -margin or None, margin : -margin or None]
-    peaks = np.unravel_index(middle.reshape(len(middle), -1).argmax(axis=1), middle.shape[1:])
+    peaks = np.unravel_index(
+        middle.reshape(len(middle), middle.shape[1] ** 2).argmax(axis=1), middle.shape[1:]
+    )
     return np.column_stack([index + margin for index in peaks])

@@ -37,7 +37,8 @@ class HeatMap:
     def _points(self) -> NDArray[np.float32]:
         """(count, row, column, sub-row, sub-column, values)"""
         subcells = self.hierarchy.subcells
-        return self.readout.reshape(*self.readout.shape[:3], subcells, subcells, -1)
+        values = self.readout.shape[3] // subcells**2
+        return self.readout.reshape(*self.readout.shape[:3], subcells, subcells, values)
 
     def hottest_class(self) -> NDArray[np.float32]:
         """(count, rows, columns) of points."""

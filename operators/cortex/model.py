@@ -1,12 +1,13 @@
 """A trained model: two hierarchies of cells, and what they need to know about their objects."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from math import prod
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from foveate.operators.cortex.imprints import Imprints
 from foveate.operators.detections import Floats, sigmoid, sizes
 from foveate.operators.imagery import Imagery
 from foveate.operators.kernels.cells import Layer
@@ -99,6 +100,9 @@ class Calibration:
     def __call__(self, evidence: Floats) -> Floats:
         return sigmoid(self.slope * evidence + self.intercept)
 
+    def evidence_for(self, probability: float) -> float:
+        return (float(np.log(probability / (1 - probability))) - self.intercept) / self.slope
+
 
 @dataclass(frozen=True)
 class SecondPass:
@@ -138,11 +142,25 @@ class Model:
     first_calibration: Calibration = Calibration()
     """For what gets no second pass, so that one threshold serves both."""
     imagery: Imagery = field(default_factory=Imagery)
+    imprints: Imprints | None = None
+
+    @property
+    def hierarchies(self) -> tuple[Hierarchy, Hierarchy]:
+        return self.first, self.second.hierarchy
+
+    def with_hierarchies(self, first: Hierarchy, second: Hierarchy) -> Self:
+        return replace(self, first=first, second=replace(self.second, hierarchy=second))
 
     @property
     def object_size(self) -> float:
         """The median side, in pixels, of the smallest class."""
         return float(np.median(self.sizes, axis=1).min())
+
+    @property
+    def size_of_points(self) -> float | str:
+        """The side that an object gets if it is marked by a point: in metres, if they are known."""
+        resolution = self.imagery.resolution
+        return f"{self.object_size * resolution}m" if resolution else self.object_size
 
     @property
     def coarsest_step(self) -> float:

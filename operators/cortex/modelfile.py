@@ -10,6 +10,7 @@ import numpy as np
 
 from foveate.operators.archive import Archive, Arrays
 from foveate.operators.cortex.heat import BOX_VALUES
+from foveate.operators.cortex.imprints import Imprints
 from foveate.operators.cortex.model import (
     Calibration,
     Estimate,
@@ -43,7 +44,7 @@ def load_model(path: Path) -> Model:
         if _checksum(stored, arrays) != description["checksum"]:
             raise ValueError("its checksum does not match")
         model = _put_together(description, arrays)
-        for hierarchy in (model.first, model.second.hierarchy):
+        for hierarchy in model.hierarchies:
             _check_wiring(hierarchy, model)
         return model
 
@@ -64,6 +65,8 @@ def _checksum(description: dict[str, Any], arrays: Arrays) -> str:
 def _take_apart(model: Model) -> tuple[dict[str, Any], Arrays]:
     second = model.second
     arrays: Arrays = {"sizes": model.sizes, "judge": second.judge.weights}
+    if model.imprints:
+        arrays |= {f"imprints.{key}": array for key, array in vars(model.imprints).items()}
     description: dict[str, Any] = {
         **{field: getattr(model, field) for field in _PLAIN_FIELDS},
         "names": model.names,
@@ -97,7 +100,9 @@ def _put_together(description: dict[str, Any], arrays: Arrays) -> Model:
         )
         return Hierarchy(tuple(layers), description[name]["subcells"])
 
+    imprints = {key[9:]: array for key, array in arrays.items() if key.startswith("imprints.")}
     return Model(
+        imprints=Imprints(**imprints) if imprints else None,
         **{field: description[field] for field in _PLAIN_FIELDS},
         names=tuple(description["names"]),
         version=Version(*description["version"]),

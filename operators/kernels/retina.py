@@ -109,7 +109,7 @@ def recolour(planes: Bytes, matrices: NDArray[np.float32]) -> None:
 
     `planes` is (planes, count, height, width), and `matrices` is one map or one for each image.
     """
-    flat = planes.reshape(*planes.shape[:2], -1)
+    flat = planes.reshape(*planes.shape[:2], planes.shape[2] * planes.shape[3])
     each = np.broadcast_to(matrices, (flat.shape[1], COLOUR_PLANES, 4)).astype(np.float32, "C")
     _recolour(flat, each)
 

@@ -26,15 +26,21 @@ QUARTER_TURNS = {5: (False, False), 6: (True, False), 7: (True, True), 8: (False
 
 
 def checked(
-    path: Path, sheets: Sequence[Sheet], size: Length | None, classes: Sequence[str] | None
+    path: Path,
+    sheets: Sequence[Sheet],
+    size: Length | None,
+    classes: Sequence[str] | None,
+    needs_objects: bool = True,
 ) -> Labels:
     _check_each_picture_occurs_once(sheets)
     sheets = [replace(sheet, shapes=list(map(_tidy, sheet.shapes))) for sheet in sheets]
-    names = _names(path, [shape for sheet in sheets for shape in sheet.shapes], classes)
+    shapes = [shape for sheet in sheets for shape in sheet.shapes]
+    background = sheets and not needs_objects and all(shape.ignored for shape in shapes)
+    names = () if background else _names(path, shapes, classes)
     indices = {name: index for index, name in enumerate(names)}
     measure = cache(picture_size)
     images = tuple(_image(sheet, measure(sheet.picture), indices, size) for sheet in sheets)
-    points = all(shape.is_point for sheet in sheets for shape in sheet.shapes)
+    points = all(shape.is_point for shape in shapes)
     if points:
         images = tuple(replace(image, within=_reach(image.boxes)) for image in images)
     return Labels(path, names, images, sheets[0].category_ids, points=points)

@@ -70,6 +70,7 @@ def read_labels(
     split: Split = "train",
     label_field: str | None = None,
     viewing: Viewing = AS_STORED,
+    needs_objects: bool = True,
 ) -> Labels:
     """Read a label file, or a folder of them, and check it against its pictures.
 
@@ -78,7 +79,7 @@ def read_labels(
     `background` adds pictures, or folders of them, that hold no objects.
     `split` chooses a part of a YOLO data set; with no test part, validation stands in.
     `label_field` holds a map layer's classes. `viewing` has the bands, the area that was fully
-    labelled, and any model's imagery.
+    labelled, and any model's imagery. Without `needs_objects`, pure background is accepted.
     """
     length = None if size is None else Length.parse(size)
     file, _, layer = str(path).partition(".gpkg:")
@@ -87,7 +88,7 @@ def read_labels(
         finder = Finder(images, split, label_field, layer or None, viewing.aoi)
         sheets = _read_folder(path, finder) if path.is_dir() else _read_file(path, finder)
         sheets += [Sheet(place, picture) for place in background for picture in _pictures(place)]
-        labels = checked(path, sheets, length, classes)
+        labels = checked(path, sheets, length, classes, needs_objects)
         on_map = {sheet.picture for sheet in sheets if sheet.on_map}
         rasters = any(_is_raster(image.path) for image in labels.images if image.frame is None)
         if not (rasters or on_map or viewing.bands or viewing.aoi):

@@ -65,7 +65,7 @@ class Example:
 def load_examples(labels: Labels, halvings: int) -> list[Example]:
     """Read every picture, halved so often that no detail is kept which the model cannot use."""
     labels = _with_few_empty_pieces(labels)
-    examples = [_halved(picture, labels.images[i], halvings) for i, picture in pictures_of(labels)]
+    examples = [shrunken(picture, labels.images[i], halvings) for i, picture in pictures_of(labels)]
     counts = {max(len(each.picture.planes), COLOUR_PLANES): each.labels.path for each in examples}
     if len(counts) > 1:
         fewest, most = min(counts), max(counts)
@@ -121,9 +121,8 @@ def _with_few_empty_pieces(labels: Labels) -> Labels:
     return replace(labels, images=tuple(e for i, e in enumerate(labels.images) if i not in spare))
 
 
-def _halved(picture: Picture, image: LabelledImage, halvings: int) -> Example:
-    if picture.halved_chroma or picture.to_standard is not None:
-        picture = Picture.from_array(picture.to_rgb())
+def shrunken(picture: Picture, image: LabelledImage, halvings: int) -> Example:
+    picture = picture.standard()
     planes, shrink = picture.planes, 2**halvings
     for _ in range(halvings):
         planes = tuple(halve(plane) for plane in planes)

@@ -1,7 +1,7 @@
 """The examples that a model was trained on. They have a file of their own, so that sharing a model
 shares no pixels. Its layout is documented in docs/formats.md."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +13,7 @@ from foveate.operators.cortex.model import Model
 from foveate.operators.cortex.modelfile import save_model
 from foveate.operators.labels.dataset import LabelledImage
 from foveate.operators.learning.examples import Example
+from foveate.operators.learning.recipe import Recipe
 from foveate.operators.picture import Picture
 
 EXAMPLES_FILE = Archive("examples", version=1)
@@ -26,6 +27,13 @@ class KeptExamples:
     shrink: int
     """How many times smaller they are than the pictures that they came from."""
     examples: list[Example]
+    recipe: Recipe
+    corrections: list[Example] = field(default_factory=list)
+    """What `learn` has added since."""
+
+    @property
+    def halvings(self) -> int:
+        return self.shrink.bit_length() - 1
 
 
 def examples_path(model_path: Path) -> Path:
@@ -40,7 +48,7 @@ def save_with_examples(model: Model, kept: KeptExamples, path: Path) -> None:
 def save_examples(kept: KeptExamples, path: Path) -> None:
     arrays: Arrays = {}
     entries = []
-    for index, example in enumerate(kept.examples):
+    for index, example in enumerate([*kept.examples, *kept.corrections]):
         labels, picture = example.labels, example.picture
         layers = {"valid": picture.valid, "known": labels.known} | dict(enumerate(picture.planes))
         for name, layer in layers.items():
@@ -57,7 +65,13 @@ def save_examples(kept: KeptExamples, path: Path) -> None:
                 "ignored_names": labels.ignored_names,
             }
         )
-    description = {"lineage": kept.lineage, "shrink": kept.shrink, "examples": entries}
+    description = {
+        "lineage": kept.lineage,
+        "shrink": kept.shrink,
+        "examples": entries,
+        "corrections": len(kept.corrections),
+        "recipe": kept.recipe.model_dump(mode="json"),
+    }
     EXAMPLES_FILE.write(path, description, arrays)
 
 
@@ -65,7 +79,10 @@ def load_kept_examples(path: Path) -> KeptExamples:
     with EXAMPLES_FILE.read(path) as (description, arrays):
         entries = enumerate(description["examples"])
         examples = [_example(index, entry, arrays) for index, entry in entries]
-        return KeptExamples(description["lineage"], description["shrink"], examples)
+        recipe = Recipe.model_validate(description["recipe"])
+        first = len(examples) - description["corrections"]
+        lineage, shrink = description["lineage"], description["shrink"]
+        return KeptExamples(lineage, shrink, examples[:first], recipe, examples[first:])
 
 
 def _example(index: int, entry: dict[str, Any], arrays: Arrays) -> Example:

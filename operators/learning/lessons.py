@@ -7,17 +7,25 @@ from typing import NamedTuple, Self
 import cv2
 import numpy as np
 
+from foveate.operators.cortex.model import Fovea
 from foveate.operators.cortex.pyramid import level_for
 from foveate.operators.detections import Floats, boxes_around, centres, extents, in_any
 from foveate.operators.kernels.retina import equalise
 from foveate.operators.learning import collage, lighting
 from foveate.operators.learning.examples import PYRAMID_DEPTH, Example
-from foveate.operators.learning.framing import Spots, Views, turned_extents
+from foveate.operators.learning.framing import (
+    BandFraming,
+    FovealFraming,
+    Spots,
+    Views,
+    turned_extents,
+)
 from foveate.operators.learning.loss import Batch
-from foveate.operators.learning.recipe import Augmentation, HierarchyPlan
+from foveate.operators.learning.recipe import Augmentation, HierarchyPlan, Recipe
 from foveate.operators.picture import GREY, Bytes
 
 OBJECT_SHARE = 0.55
+STRESSED_SHARE = 0.3
 OBJECTS_IN_CROP = 16
 """The nearest to a crop's middle. Where there are more, the rest of the crop is left unknown."""
 LARGEST_OBJECT = 64.0
@@ -43,6 +51,8 @@ class Syllabus:
     examples: list[Example]
     planes: int
     mistakes: Mistakes = _NO_MISTAKES
+    stressed: Spots = _NOWHERE
+    """Places that a person has corrected."""
 
     def with_mistakes(self, latest: Mistakes) -> Self:
         """False alarms add up from round to round. Doubts about the labels are formed afresh."""
@@ -120,6 +130,10 @@ class Lessons:
             wrong = np.flatnonzero(kind > 1 - self.plan.mistakes)
             chosen = rng.integers(len(mistakes.boxes), size=len(wrong))
             owners[wrong], boxes[wrong] = mistakes.examples[chosen], mistakes.boxes[chosen]
+        if len(stressed := syllabus.stressed.boxes):
+            rows = np.flatnonzero(rng.random(count) < min(STRESSED_SHARE, len(stressed) / 40))
+            chosen = rng.integers(len(stressed), size=len(rows))
+            owners[rows], boxes[rows] = syllabus.stressed.examples[chosen], stressed[chosen]
         return Spots(owners, boxes)
 
     def _render(self, syllabus: Syllabus, views: Views) -> Bytes:
@@ -174,3 +188,20 @@ class Lessons:
                 known[rows] &= np.abs(grid).max(axis=1) <= furthest
         trust = np.where(views.askew, ASKEW_TRUST, 1).astype(np.float32)
         return Batch(None, where, extent, classes, trust, known.reshape(count, points, points))
+
+
+def courses(
+    recipe: Recipe, step: float, overhead: bool, rng: np.random.Generator
+) -> tuple[Lessons, Lessons]:
+    """The lessons of the first pass, and of the second."""
+    variety = recipe.augmentation
+    first = BandFraming(step, recipe.first.crop, overhead, variety)
+    second = FovealFraming(fovea_of(recipe), overhead, variety)
+    return (
+        Lessons(recipe.first, first, variety, rng.spawn(1)[0]),
+        Lessons(recipe.second, second, variety, rng.spawn(1)[0]),
+    )
+
+
+def fovea_of(recipe: Recipe) -> Fovea:
+    return Fovea(recipe.second.crop, recipe.crop_object_size, recipe.squaring)

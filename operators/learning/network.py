@@ -6,14 +6,14 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
-from numpy.lib.stride_tricks import sliding_window_view
 
 from foveate.operators.cortex.heat import BOX_VALUES
 from foveate.operators.cortex.model import Hierarchy
 from foveate.operators.kernels import retina
 from foveate.operators.kernels.cells import BRIGHTEST, Layer, padding
-from foveate.operators.learning.prototypes import STARTS
+from foveate.operators.learning.prototypes import STARTS, sample_patches, unit
 from foveate.operators.learning.recipe import HierarchyPlan, LayerPlan
+from foveate.operators.learning.rounding import round_each, round_to
 from foveate.operators.picture import Bytes
 
 CEILING = 6.0
@@ -52,7 +52,7 @@ def start(plan: HierarchyPlan, classes: int, crops: Bytes, rng: np.random.Genera
         patches = np.empty((0, layer.size**2 * channels), np.float32)
         if layer.start in ("hebbian", "imprinted"):
             below = _activations_jit(plan.layers[: len(weights)], weights, crops)[0]
-            patches = _sample_patches(np.asarray(below), layer.size, rng)
+            patches = sample_patches(np.asarray(below), layer.size, PATCHES_TO_START, rng)
         ones = np.ones(layer.cells, np.float32)
         weights.append(Cells(STARTS[layer.start](patches, layer, rng).T, ones, 0 * ones))
         channels = layer.cells
@@ -60,12 +60,6 @@ def start(plan: HierarchyPlan, classes: int, crops: Bytes, rng: np.random.Genera
         np.array([BACKGROUND_HEAT] * classes + [0] * BOX_VALUES, np.float32), plan.subcells**2
     )
     return [*weights, Cells(np.zeros((channels, len(bias)), np.float32), None, bias)]
-
-
-def _sample_patches(maps: Any, size: int, rng: np.random.Generator) -> Any:
-    windows = sliding_window_view(maps, (size, size), axis=(1, 2))
-    chosen = rng.integers(windows.shape[:3], size=(PATCHES_TO_START, 3))
-    return windows[tuple(chosen.T)].transpose(0, 2, 3, 1).reshape(PATCHES_TO_START, -1)
 
 
 def activations(
@@ -147,9 +141,9 @@ def quantise(plan: HierarchyPlan, weights: Weights, moments: list[Moments]) -> H
     for layer, cells, (mean, variance) in zip(plan.layers, weights, moments, strict=False):
         count = len(cells.prototypes)
         if layer.response == "distance":
-            prototypes, scale = _round(cells.prototypes, step), step**2
+            prototypes, scale = round_to(cells.prototypes, step), step**2
         else:
-            prototypes, scale = _round_each(cells.prototypes)
+            prototypes, scale = round_each(cells.prototypes)
             scale *= step if layer.response == "linear" else np.sqrt(count)
         gain = cells.gain / np.sqrt(variance + VARIANCE_FLOOR)
         layers.append(
@@ -166,15 +160,19 @@ def quantise(plan: HierarchyPlan, weights: Weights, moments: list[Moments]) -> H
             )
         )
         step, zero = ACTIVATION_STEP, 0
-    prototypes, scale = _round_each(weights[-1].prototypes)
+    prototypes, scale = round_each(weights[-1].prototypes)
     readout = Layer(prototypes[None, None], scale * step, weights[-1].bias, readout=True)
     return Hierarchy((*layers, readout), plan.subcells)
 
 
-def _round(prototypes: Any, step: Any) -> Any:
-    return np.rint(prototypes / step).clip(-BRIGHTEST, BRIGHTEST).astype(np.int8, "C")
-
-
-def _round_each(prototypes: Any) -> tuple[Any, Any]:
-    steps = np.abs(prototypes).max(axis=0).clip(min=1e-12) / BRIGHTEST
-    return _round(prototypes, steps), steps
+def restore(hierarchy: Hierarchy, standings: list[tuple[Any, Any]]) -> Weights:
+    """Undo `quantise`, given the mean and deviation of each int8 cell's output on training crops."""
+    *layers, readout = hierarchy.layers
+    weights, step = [], 1 / retina.UNIT
+    for layer, (mean, deviation) in zip(layers, standings, strict=True):
+        whole = layer.prototypes.reshape(-1, layer.cells).astype(np.float32)
+        prototypes = whole * step if layer.response == "distance" else unit(whole.T).T
+        gain, bias = np.float32([np.sign(layer.gain) * deviation, mean - 0.5]) * ACTIVATION_STEP
+        weights.append(Cells(prototypes, gain, bias))
+        step = ACTIVATION_STEP
+    return [*weights, Cells(readout.prototypes[0, 0] * readout.gain / step, None, readout.bias)]

@@ -1,9 +1,10 @@
 """Prototypes that need no labels. Patches and prototypes are rows of flattened (y, x, channel)."""
 
 from collections.abc import Callable
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from foveate.operators.learning.recipe import LayerPlan
@@ -21,13 +22,22 @@ def unit(rows: Rows) -> Rows:
     return np.asarray(rows / np.maximum(lengths, 1e-8), np.float32)
 
 
-def hebbian_update(prototypes: Rows, patches: Rows, rate: float) -> Rows:
+def sample_patches(maps: NDArray[Any], size: int, count: int, rng: np.random.Generator) -> Rows:
+    windows = sliding_window_view(maps, (size, size), axis=(1, 2))
+    chosen = rng.integers(windows.shape[:3], size=(count, 3))
+    return np.asarray(windows[tuple(chosen.T)].transpose(0, 2, 3, 1).reshape(count, -1), np.float32)
+
+
+def hebbian_update(
+    prototypes: Rows, patches: Rows, rate: float, winners: NDArray[np.int64] | None = None
+) -> Rows:
     """One step of winner-take-all learning: Δw = rate·s·(x - s·w), for the winner alone.
 
     A cell's changes are averaged over the batch, in proportion to s², and it is renormalised.
     """
     responses = patches @ prototypes.T
-    won = np.where(responses == responses.max(axis=1, keepdims=True), responses, 0)
+    winners = responses.argmax(axis=1) if winners is None else winners
+    won = np.where(winners[:, None] == np.arange(len(prototypes)), responses, 0)
     drive = (won**2).sum(axis=0)[:, None]
     change = won.T @ patches - drive * prototypes
     return unit(prototypes + rate * change / np.maximum(drive, 1e-8))

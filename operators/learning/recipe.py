@@ -48,6 +48,8 @@ class HierarchyPlan(_Strict):
     """For one class."""
     optimiser: Literal["muon", "adam"] = "muon"
     rate: float = Field(default=0.05, gt=0)
+    pace: float = Field(default=1, gt=0)
+    """Multiplies every rate."""
     heat_spread: float = Field(default=0.14, gt=0)
     """The deviation of an object's Gaussian heat, as a share of its width and height."""
     mistakes: Share = 0.25

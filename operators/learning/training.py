@@ -8,21 +8,20 @@ from threading import Event
 
 import numpy as np
 
-from foveate.operators.cortex.model import Fovea, Linear, Model, SecondPass
+from foveate.operators.cortex.model import Linear, Model, SecondPass
 from foveate.operators.cortex.modelfile import christen
 from foveate.operators.detections import Floats, sizes
 from foveate.operators.labels.dataset import Labels
 from foveate.operators.learning import judging, network
 from foveate.operators.learning.examples import (
-    Example,
     hold_back,
     levels_in,
     load_examples,
     planes_in,
 )
 from foveate.operators.learning.examplesfile import KeptExamples
-from foveate.operators.learning.framing import BAND_SIZES, BandFraming, FovealFraming, Spots
-from foveate.operators.learning.lessons import Lessons, Syllabus
+from foveate.operators.learning.framing import BAND_SIZES, Spots
+from foveate.operators.learning.lessons import Lessons, Syllabus, courses, fovea_of
 from foveate.operators.learning.recipe import Recipe
 from foveate.operators.learning.tuning import Tuner
 from foveate.stream.protocols import Version
@@ -42,17 +41,11 @@ LARGER_THAN_SEEN = 1.6
 @dataclass(frozen=True)
 class Trained:
     model: Model
-    examples: list[Example]
-    shrink: int
-    """How many times smaller the examples are than the pictures that they came from."""
+    kept: KeptExamples
     unlabelled: Spots
     """Likely objects that have no label, in the examples' pixels."""
     tuners: tuple[Tuner, Tuner]
     """Each pass's weights before quantisation."""
-
-    @property
-    def kept(self) -> KeptExamples:
-        return KeptExamples(self.model.version.lineage, self.shrink, self.examples)
 
 
 def fit(
@@ -86,7 +79,8 @@ def fit(
     first, second = (tuner for _, tuner in school.pupils)
     imagery = replace(labels.imagery, levels=levels_in(examples))
     model = christen(replace(model, step=step, sizes=object_sizes, imagery=imagery))
-    return Trained(model, examples, shrink, syllabus.mistakes.unlabelled, (first, second))
+    kept = KeptExamples(model.version.lineage, shrink, examples, recipe)
+    return Trained(model, kept, syllabus.mistakes.unlabelled, (first, second))
 
 
 def _sizes_by_class(labels: Labels) -> Floats:
@@ -118,21 +112,14 @@ class _School:
 
     def enrol(self, syllabus: Syllabus, rng: np.random.Generator) -> Model:
         """Start both hierarchies without labels, and return the model that they make so far."""
-        recipe, variety = self.recipe, self.recipe.augmentation
-        fovea = Fovea(recipe.second.crop, recipe.crop_object_size, recipe.squaring)
-        first = BandFraming(self.step, recipe.first.crop, self.overhead, variety)
-        second = FovealFraming(fovea, self.overhead, variety)
+        recipe = self.recipe
 
         def start(lessons: Lessons) -> tuple[Lessons, Tuner]:
             crops = lessons.draw(syllabus, CROPS_TO_START).crops
             weights = network.start(lessons.plan, len(self.names), crops, lessons.rng)
             return lessons, Tuner(lessons.plan, weights)
 
-        courses = [
-            Lessons(recipe.first, first, variety, rng.spawn(1)[0]),
-            Lessons(recipe.second, second, variety, rng.spawn(1)[0]),
-        ]
-        self.pupils = list(self._threads.map(start, courses))
+        self.pupils = list(self._threads.map(start, courses(recipe, self.step, self.overhead, rng)))
         octaves = log2(self.sizes.max() * LARGER_THAN_SEEN / self.step / np.mean(BAND_SIZES))
         judge = Linear(np.zeros(recipe.second.layers[-1].cells), 0.0)
         return Model(
@@ -143,7 +130,7 @@ class _School:
             bands=recipe.bands or 1 + max(0, ceil(octaves)),
             sizes=self.sizes,
             first=self.pupils[0][1].hierarchy(),
-            second=SecondPass(self.pupils[1][1].hierarchy(), fovea, judge),
+            second=SecondPass(self.pupils[1][1].hierarchy(), fovea_of(recipe), judge),
             threshold=0.5,
             version=Version("", 0),
             recipe=recipe.name,
@@ -162,5 +149,4 @@ class _School:
                 progress(1 / (steps * ROUNDS * len(self.pupils)))
 
         list(self._threads.map(study, self.pupils))
-        first, second = (tuner.hierarchy() for _, tuner in self.pupils)
-        return replace(model, first=first, second=replace(model.second, hierarchy=second))
+        return model.with_hierarchies(*(tuner.hierarchy() for _, tuner in self.pupils))

@@ -52,7 +52,10 @@ def _as_matrices(weights: Any) -> Any:
 def _optimiser(plan: HierarchyPlan) -> optax.GradientTransformation:
     rise = max(1, round(WARM_UP * plan.steps))
     schedule = optax.join_schedules(
-        [optax.linear_schedule(0.1, 1, rise), optax.linear_schedule(1, 0, plan.steps - rise)],
+        [
+            optax.linear_schedule(0.1 * plan.pace, plan.pace, rise),
+            optax.linear_schedule(plan.pace, 0, plan.steps - rise),
+        ],
         [rise],
     )
     # Muon steps equally far in every direction of a layer's gradient, which a short training needs.

@@ -1,32 +1,30 @@
 """Events that wait on disk until they have been delivered."""
 
 import json
-import sqlite3
-import threading
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from collections.abc import Sequence
 from pathlib import Path
 
+from foveate.operators.database import Database
 from foveate.operators.tracking.notices import Event
-from foveate.stream.protocols import InputError
 
-APPLICATION_ID = int.from_bytes(b"FovO")
-FORMAT = 1
 _SIZE = "length(fields) + ifnull(length(crop), 0)"
 
 
-class Outbox:
-    """A queue in SQLite, for use from any thread. Past `limit` bytes, the oldest are lost."""
+class Outbox(Database):
+    """A queue. Past `limit` bytes, the oldest are lost."""
+
+    KIND, MARK, FORMAT = "outbox", b"FovO", 1
+    SCHEMA = """
+        CREATE TABLE events (
+            serial INTEGER PRIMARY KEY AUTOINCREMENT, fields TEXT NOT NULL, crop BLOB
+        );
+        CREATE TABLE losses AS SELECT 0 AS lost;
+    """
 
     def __init__(self, path: Path, limit: float) -> None:
-        self.path, self._limit = path, limit
-        self._turn = threading.RLock()
-        with ExitStack() as resources, self._access():
-            database = sqlite3.connect(path, timeout=0, check_same_thread=False)
-            self._database = resources.enter_context(closing(database))
-            self._prepare()
-            self._bytes = self._one(f"SELECT ifnull(sum({_SIZE}), 0) FROM events")
-            resources.pop_all()
+        super().__init__(path)
+        self._limit = limit
+        self._bytes = self._one(f"SELECT ifnull(sum({_SIZE}), 0) FROM events")
 
     def add(self, events: Sequence[Event]) -> int:
         """Store them durably, and return how many older ones had to make room."""
@@ -67,10 +65,6 @@ class Outbox:
         """Events that were never delivered, over the life of the file."""
         return self._one("SELECT lost FROM losses")
 
-    def close(self) -> None:
-        with self._turn:
-            self._database.close()
-
     def _delete(self, condition: str, *values: int) -> int:
         """Return the bytes freed."""
         query = f"DELETE FROM events WHERE {condition} RETURNING {_SIZE}"
@@ -79,36 +73,3 @@ class Outbox:
     def _count_lost(self, count: int) -> None:
         if count:
             self._database.execute("UPDATE losses SET lost = lost + ?", [count])
-
-    def _one(self, query: str) -> int:
-        with self._access():
-            return int(self._database.execute(query).fetchone()[0])
-
-    def _prepare(self) -> None:
-        self._database.execute("PRAGMA locking_mode = EXCLUSIVE")
-        if self._one("SELECT count(*) FROM sqlite_master") == 0:
-            self._database.executescript(f"""
-                BEGIN;
-                PRAGMA application_id = {APPLICATION_ID};
-                PRAGMA user_version = {FORMAT};
-                CREATE TABLE events (
-                    serial INTEGER PRIMARY KEY AUTOINCREMENT, fields TEXT NOT NULL, crop BLOB
-                );
-                CREATE TABLE losses AS SELECT 0 AS lost;
-                COMMIT;
-            """)
-        elif self._one("PRAGMA application_id") != APPLICATION_ID:
-            raise InputError(f"{self.path}: this database is not an outbox")
-        elif (version := self._one("PRAGMA user_version")) != FORMAT:
-            raise InputError(
-                f"{self.path}: the outbox has format {version}, and this Foveate reads {FORMAT}"
-            )
-        self._database.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;")
-
-    @contextmanager
-    def _access(self) -> Iterator[None]:
-        try:
-            with self._turn:
-                yield
-        except sqlite3.Error as error:
-            raise InputError(f"{self.path}: cannot use the outbox: {error}") from None

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foveate.operators.frame import Frame, Result
-from foveate.stream.protocols import InputError, Part, Source, State, Unreadable
+from foveate.stream.protocols import InputError, Part, Source, Stateless, Unreadable
 
 Polygons: TypeAlias = tuple[tuple[tuple[float, float], ...], ...]
 """Corners (x, y), as shares of the frame's width and height."""
@@ -57,21 +57,12 @@ class _MaskedPart:
             yield item
 
 
-class Unmask:
+class Unmask(Stateless):
     """An `Operator` that gives a masked frame's result its whole core again: it is not a tile."""
 
     def process(self, result: Result) -> list[Result]:
         place = result.place
         return [replace(result, place=replace(place, core=(0, 0, *place.scene_size)))]
-
-    def finish(self) -> tuple[()]:
-        return ()
-
-    def save(self) -> State:
-        return None
-
-    def restore(self, state: State) -> None:
-        """It remembers nothing."""
 
 
 @lru_cache(maxsize=64)

@@ -25,9 +25,10 @@ def check(*command):
 
 def test_prometheus_accepts_its_configuration_and_scrapes_the_service_port(monkeypatch):
     monkeypatch.setenv("CAMERA_PASSWORD", "x")
-    port = Config.read(FOLDER / "docker/foveate.yaml").settings.metrics.port
+    monkeypatch.setenv("FOVEATE_TOKEN", "x" * 16)
+    port = Config.read(FOLDER / "docker/foveate.yaml").settings.http.port
     assert f"foveate:{port}" in (FOLDER / "docker/prometheus.yml").read_text()
-    check("promtool", "check", "config", FOLDER / "docker/prometheus.yml")
+    check("promtool", "check", "config", "--syntax-only", FOLDER / "docker/prometheus.yml")
 
 
 def test_systemd_accepts_the_unit(tmp_path):

@@ -1,26 +1,16 @@
 import os
-from contextlib import ExitStack
 
 import pytest
 
 from foveate.stream import Engine, RayRunner, Stream
-from foveate.stream.private_ray import LOOPBACK, private_surroundings
+from tests.stream.clusters import two_nodes
 from tests.stream.toys import STAGES, Collect, Gain, Numbers, expected, wait_for
 
 
 @pytest.fixture
 def cluster():
-    """Two nodes on loopback, of which the second is soon missed when it is removed."""
     environment = dict(os.environ)
-    with ExitStack() as stack:
-        stack.enter_context(private_surroundings())
-        from ray.cluster_utils import Cluster
-
-        stack.callback((cluster := Cluster()).shutdown)
-        node = {"node_ip_address": LOOPBACK, "include_dashboard": False}
-        checks = {"health_check_initial_delay_ms": 0, "health_check_period_ms": 500}
-        cluster.add_node(**node, _system_config=checks)
-        cluster.add_node(**node)
+    with two_nodes() as cluster:
         yield cluster
     assert dict(os.environ, PYTEST_CURRENT_TEST="") == dict(environment, PYTEST_CURRENT_TEST="")
 

@@ -22,7 +22,7 @@ class Service:
         self.command = [sys.executable, "-m", "foveate", "run", self.config]
 
     def configure(self, streams, **engine):
-        settings = {"streams": streams, "engine": engine, "metrics": {"port": 0}}
+        settings = {"streams": streams, "engine": engine, "http": {"port": 0}}
         self.config.write_text(yaml.safe_dump(json.loads(json.dumps(settings, default=str))))
 
     @contextmanager
@@ -46,9 +46,13 @@ class Service:
     def logged(self, words):
         return [record for record in lines(self.log) if words in record["message"]]
 
+    @property
+    def address(self):
+        port = self.until(lambda: self.logged("the dashboard is at"))[0]["port"]
+        return f"http://127.0.0.1:{port}"
+
     def get(self, path):
-        port = self.until(lambda: self.logged("serving metrics"))[0]["port"]
-        with urlopen(f"http://127.0.0.1:{port}{path}") as reply:
+        with urlopen(f"{self.address}{path}") as reply:
             return reply.read().decode()
 
 

@@ -1,0 +1,1 @@
+"""`foveate label`: from an input with no labels to a model."""

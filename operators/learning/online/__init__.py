@@ -1,0 +1,1 @@
+"""Learning after training: from corrections, and from a stream's changing conditions."""

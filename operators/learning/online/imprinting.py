@@ -1,0 +1,211 @@
+"""The quick refit: make a model agree with corrections, and change it as little as possible.
+
+The first pass's readout is moved just far enough to attend to what was missed. Each crop that the
+second pass then has wrong is imprinted as a cell that outvotes it. The kept examples hold all else
+where it was.
+"""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.optimize import minimize
+
+from foveate.operators.cortex.blobs import LEAST_EVIDENCE
+from foveate.operators.cortex.detector import Detector
+from foveate.operators.cortex.glances import scrutinise, weigh
+from foveate.operators.cortex.heat import BOX_UNIT, BOX_VALUES
+from foveate.operators.cortex.imprints import Imprints
+from foveate.operators.cortex.model import Model, run_layers
+from foveate.operators.cortex.stages import attend
+from foveate.operators.detections import Floats, centres, extents, iou, sizes
+from foveate.operators.kernels.cells import BRIGHTEST
+from foveate.operators.kernels.retina import equalise
+from foveate.operators.learning.examples import Example
+from foveate.operators.learning.framing import BAND_SIZES
+from foveate.operators.learning.rounding import round_each
+from foveate.operators.picture import Bytes
+
+ZOOMS = (1.0, 0.9, 1.1)
+"""Each gives the first pass other boxes, as later frames will."""
+MARGIN = 0.35
+"""How far, in evidence, a corrected crop must lie on the right side of the threshold."""
+SAME_OBJECT, GOOD_BOX = 0.3, 0.6
+BOX_SLACK = 0.05
+MOST_CELLS = 1024
+KEPT_WEIGHT, STIFFNESS = 0.2, 0.01
+SHIFTS, CELLS_ACROSS = 16, 9
+KEPT_PIXELS, KEPT_CELLS = 3e6, 1500
+
+
+class Bounds(NamedTuple):
+    """For each row of `inputs`: the least and the most by which each output should change."""
+
+    inputs: NDArray[np.generic]
+    low: Floats
+    high: Floats
+
+
+def _joined(parts: list[Bounds]) -> Bounds:
+    return Bounds(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+@dataclass(frozen=True)
+class Imprinter:
+    """Corrects one model. Making it takes a look at the kept examples, which each use is spared."""
+
+    trunk: Model
+    kept_cells: Bounds
+    kept_crops: Bounds
+
+    @classmethod
+    def of(cls, trunk: Model, examples: list[Example]) -> "Imprinter":
+        free = [each for each in examples if each.held_from > 0]
+        pixels = np.cumsum([np.prod(each.picture.size) / trunk.step**2 for each in free])
+        free = free[: np.searchsorted(pixels, KEPT_PIXELS) + 1]
+        _, low, high = crops = _joined([_crop_bounds(trunk, each, 1.0) for each in free])
+        as_they_are = crops._replace(low=np.minimum(low, 0), high=np.maximum(high, 0))
+        return cls(trunk, _steady_cells(trunk, free), as_they_are)
+
+    def __call__(self, corrections: list[Example]) -> Model:
+        if not corrections:
+            return self.trunk
+        model = self._attending_to(corrections)
+        crops = _joined([_crop_bounds(model, each, zoom) for each in corrections for zoom in ZOOMS])
+        wrong = ((crops.low > 0) | (crops.high < 0)).any(axis=1)
+        if not wrong.any():
+            return model
+        looks: Bytes = np.concatenate([self.kept_crops.inputs, crops.inputs])
+        usual = np.rint(looks.mean(axis=0)).astype(np.uint8)
+        cells = Imprints(usual, crops.inputs[wrong][-MOST_CELLS:].astype(np.uint8), np.empty(0))
+        changes = _least_change(cells.responses(looks), self.kept_crops, crops)
+        return replace(model, imprints=replace(cells, changes=changes))
+
+    def _attending_to(self, corrections: list[Example]) -> Model:
+        model = self.trunk
+        wanted = [
+            _attention_bounds(model, each, index)
+            for each in corrections
+            for index in _overlooked(model, each)
+        ]
+        if not wanted:
+            return model
+        missed = _joined(wanted)
+        cells = np.concatenate([self.kept_cells.inputs, missed.inputs]) / BRIGHTEST
+        change = _least_change(
+            np.column_stack([cells, np.ones(len(cells))]), self.kept_cells, missed
+        )
+        *below, readout = model.first.layers
+        prototypes, gain = round_each(
+            readout.prototypes[0, 0] * readout.gain + change[:-1] / BRIGHTEST
+        )
+        gain, bias = np.float32([gain, readout.bias + change[-1]])
+        readout = replace(readout, prototypes=prototypes[None, None], gain=gain, bias=bias)
+        return replace(model, first=replace(model.first, layers=(*below, readout)))
+
+
+def _least_change(design: Floats, kept: Bounds, corrected: Bounds) -> Floats:
+    """The small weights for which `design`, the kept rows and then the corrected, is in bounds."""
+    _, low, high = _joined([kept, corrected])
+    say = np.r_[np.full(len(kept.low), KEPT_WEIGHT), np.ones(len(corrected.low))][:, None]
+    shape = design.shape[1], low.shape[1]
+
+    def cost(flat: Floats) -> tuple[float, Floats]:
+        weights = flat.reshape(shape)
+        outputs = design @ weights
+        excess = outputs - outputs.clip(low, high)
+        total = (say * excess**2).sum() + STIFFNESS * (weights**2).sum()
+        return total / 2, (design.T @ (say * excess) + STIFFNESS * weights).ravel()
+
+    fit = minimize(
+        cost, np.zeros(shape).ravel(), jac=True, method="L-BFGS-B", options={"maxiter": 100}
+    )
+    weights: Floats = fit.x.reshape(shape)
+    return weights
+
+
+def _crop_bounds(model: Model, example: Example, zoom: float) -> Bounds:
+    """What the labels ask of each crop that the first pass attends to."""
+    labels, count = example.labels, len(model.names)
+    found = attend(example.frame, Detector(replace(model, step=model.step / zoom), 0)).candidates
+    middles = centres(found.boxes)
+    found = found[example.is_known(middles) & ~example.is_held(middles)]
+    seen = scrutinise(example.pyramid, found.boxes, model)
+    boxes, evidence = weigh(found, seen, model)
+    line = model.second.calibration.evidence_for(model.threshold)
+    low = np.full((len(found), count + BOX_VALUES), -np.inf)
+    high = np.column_stack([line - MARGIN - evidence, -low[:, count:]])
+    overlaps = iou(boxes[:, None], labels.boxes)
+    for row in np.flatnonzero(overlaps.max(axis=1, initial=0) >= SAME_OBJECT):
+        nearest = overlaps[row].argmax()
+        kind = labels.classes[nearest]
+        low[row, kind], high[row, kind] = line + MARGIN - evidence[row, kind], np.inf
+        edges = (labels.boxes[nearest] - boxes[row]) / np.tile(extents(boxes[row]), 2)
+        edges *= overlaps[row, nearest] < GOOD_BOX and labels.within is None
+        low[row, count:], high[row, count:] = edges - BOX_SLACK, edges + BOX_SLACK
+    return Bounds(seen.looks, low, high)
+
+
+def _overlooked(model: Model, example: Example) -> list[int]:
+    """The labelled objects that the first pass can fail to attend to."""
+    boxes, missed = example.labels.boxes, set()
+    for zoom in ZOOMS if len(boxes) else ():
+        found = attend(example.frame, Detector(replace(model, step=model.step / zoom), 0))
+        best = iou(boxes[:, None], found.candidates.boxes).max(axis=1, initial=0)
+        missed.update(np.flatnonzero((best < SAME_OBJECT + 0.1) & ~example.is_held(centres(boxes))))
+    return sorted(missed)
+
+
+def _top_cells(
+    model: Model, example: Example, corners: Floats, step: float, side: int
+) -> tuple[Bytes, Floats]:
+    """What the readout takes and gives in views of an example, a row for each of its cells."""
+    planes = example.pyramid.cut(corners, np.full_like(corners, step), (side, side), model.planes)
+    top = run_layers(model.first.layers[:-1], equalise(planes))
+    return top, run_layers(model.first.layers[-1:], top)
+
+
+def _attention_bounds(model: Model, example: Example, index: int) -> Bounds:
+    """Heat and the right box at the point nearest an object's centre, wherever the grid falls."""
+    box, kind = example.labels.boxes[index], example.labels.classes[index : index + 1]
+    octave = np.ceil(np.log2(sizes(box) / model.step / np.mean(BAND_SIZES)))
+    step = model.step * 2 ** float(np.clip(octave, 0, model.bands - 1))
+    cell, subcells, middle = model.first.cell, model.first.subcells, CELLS_ACROSS // 2
+    within = np.random.default_rng(0).random((SHIFTS, 2))
+    corners = centres(box) - (middle + within) * cell * step
+    top, readout = (
+        each[:, middle, middle]
+        for each in _top_cells(model, example, corners, step, CELLS_ACROSS * cell)
+    )
+    now = readout.reshape(SHIFTS, subcells, subcells, -1)
+    low, high = np.full(now.shape, -np.inf), np.full(now.shape, np.inf)
+    x, y = (within * subcells).astype(int).T
+    point = np.arange(SHIFTS), y, x
+    heat = LEAST_EVIDENCE + 2 * MARGIN - model.size_prior(box[None], kind)
+    low[*point, kind] = heat - now[*point, kind]
+    offsets = (within * subcells % 1 - 0.5) * cell / subcells / BOX_UNIT
+    shape = np.column_stack([offsets, np.tile(np.log(extents(box) / step / BOX_UNIT), (SHIFTS, 1))])
+    change = shape - now[*point, -BOX_VALUES:]
+    low[*point, -BOX_VALUES:], high[*point, -BOX_VALUES:] = change - 0.15, change + 0.15
+    return Bounds(top, low.reshape(SHIFTS, -1), high.reshape(SHIFTS, -1))
+
+
+def _steady_cells(model: Model, examples: list[Example]) -> Bounds:
+    """The warmest cells of the examples: those attended to keep their values, the rest stay cold."""
+    tops, readouts = [], []
+    for example in examples:
+        side = min(round(max(example.picture.size) / model.step), 1024) + model.first.cell
+        top, readout = _top_cells(model, example, np.zeros((1, 2)), model.step, side)
+        tops.append(top.reshape(-1, top.shape[-1]))
+        readouts.append(readout.reshape(len(tops[-1]), model.first.subcells**2, -1))
+    every = np.concatenate(readouts)
+    rows = np.argsort(-every[..., :-BOX_VALUES].max(axis=(1, 2)))[:KEPT_CELLS]
+    heat = every[rows, :, :-BOX_VALUES]
+    warm = heat > LEAST_EVIDENCE
+    box = np.where(warm.any(axis=2, keepdims=True), BOX_SLACK, np.inf).repeat(BOX_VALUES, axis=2)
+    low = np.dstack([np.where(warm, -BOX_SLACK, -np.inf), -box])
+    high = np.dstack([np.maximum(LEAST_EVIDENCE - heat, MARGIN), box])
+    return Bounds(
+        np.concatenate(tops)[rows], *(each.reshape(len(rows), -1) for each in (low, high))
+    )

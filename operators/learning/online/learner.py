@@ -1,0 +1,92 @@
+"""The learner: does the slow learning beside the pipeline, a slice at a time."""
+
+import time
+from collections.abc import Callable, Generator
+from dataclasses import dataclass
+
+import numpy as np
+
+from foveate.operators.cortex.model import Model
+from foveate.operators.learning.online.classroom import Classroom
+from foveate.operators.learning.online.conditions import Conditions
+from foveate.operators.learning.online.gate import Mark, examine
+from foveate.operators.learning.online.imprinting import Imprinter
+from foveate.operators.learning.online.study import Assignment, attuned, study
+
+SLICE_SECONDS = 0.25
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """A trunk to take the place of the present one, unless there is an `objection`."""
+
+    trunk: Model
+    conditions: Conditions | None
+    mark: Mark
+    objection: str | None = None
+
+
+def propose(
+    room: Classroom, assignment: Assignment, present: Model
+) -> Generator[Proposal | None, None, None]:
+    """Give quick proposals and then better ones, with None after each small step between them."""
+    conditions = assignment.conditions
+    examples = room.under(conditions)
+    trained = examine(room.base, examples)
+    if conditions and not trained.shortfall(examine(room.base, room.examples)):
+        # What does the model no harm is left alone, since all learning has its own noise.
+        examples, conditions = room.examples, None
+        assignment, trained = Assignment(assignment.corrections), examine(room.base, examples)
+    if not conditions and not assignment.corrections:
+        yield Proposal(room.base, None, trained)
+        return
+    bars = [trained, examine(present, examples)]
+
+    def proposal(trunk: Model) -> Proposal:
+        mark = examine(trunk, examples)
+        objection = next(filter(None, map(mark.shortfall, bars)), None)
+        bars.extend([] if objection else [mark])
+        return Proposal(trunk, conditions, mark, objection)
+
+    if conditions and not assignment.corrections:
+        yield proposal(attuned(room, conditions))
+    trunk = yield from study(room, assignment)
+    yield proposal(trunk)
+
+
+def best_of(
+    room: Classroom, assignment: Assignment, note: Callable[[str], object] = lambda text: None
+) -> Model:
+    """All of the learning at once: the last trunk that passes the gate, with the imprints."""
+    trunk = room.base
+    for proposal in filter(None, propose(room, assignment, trunk)):
+        if proposal.objection:
+            note(f"A deeper tuning was left out: it gave {proposal.objection}.")
+        else:
+            trunk = proposal.trunk
+    corrections = [*room.kept.corrections, *assignment.corrections]
+    return Imprinter.of(trunk, room.under(assignment.conditions))(corrections)
+
+
+def conditions_of(room: Classroom, samples: list[np.ndarray]) -> Assignment:
+    """What patches of a stream's latest pictures call for."""
+    patches = np.concatenate(samples, axis=1)
+    return Assignment(conditions=Conditions.between(room.patches, patches), patches=patches)
+
+
+class Learner:
+    """The actor. It holds nothing that cannot be asked for again, so it may be killed."""
+
+    def begin(self, room: Classroom, assignment: Assignment, present: Model) -> None:
+        self._work = propose(room, assignment, present)
+
+    def advance(self) -> tuple[Proposal | None, bool]:
+        """Work for a moment. Returns a proposal if one is ready, and whether all is done."""
+        started = time.monotonic()
+        for proposal in self._work:
+            if proposal or time.monotonic() - started > SLICE_SECONDS:
+                return proposal, False
+        return None, True
+
+    def close(self) -> None:
+        """It has no files."""
