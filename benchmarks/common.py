@@ -1,9 +1,13 @@
 """What the benchmarks share: the data, the machine's name, and a place for what they make."""
 
 import os
-from collections.abc import Iterable, Sequence
+import time
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+
+import numpy as np
 
 import foveate
 from foveate.operators.kernels import isa
@@ -59,6 +63,45 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
         cells = (f"{cell:.3f}" if isinstance(cell, float) else str(cell) for cell in row)
         print(f"| {' | '.join(cells)} |")
     print(flush=True)
+
+
+@contextmanager
+def one_core():
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {min(cores)})
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, cores)
+
+
+def median_milliseconds(
+    contenders: dict[str, Callable[[], object]], repeats: int = 40
+) -> dict[str, float]:
+    """They take turns, so that whatever disturbs one disturbs all."""
+    times = {name: [] for name in contenders}
+    for _ in range(repeats):
+        for name, contender in contenders.items():
+            started = time.perf_counter()
+            contender()
+            times[name].append(time.perf_counter() - started)
+    return {name: 1000 * float(np.median(seconds)) for name, seconds in times.items()}
+
+
+def rate_of(results: Iterable[object]) -> float:
+    """Results a second, from the first to the last."""
+    arrivals = [time.perf_counter() for _ in results]
+    return (len(arrivals) - 1) / (arrivals[-1] - arrivals[0])
+
+
+@contextmanager
+def plot(name: str, panels: int = 1):
+    """Gives the axes, and saves the figure afterwards."""
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(5 * panels, 3.8), layout="constrained")
+    yield figure.subplots(1, panels, squeeze=False)[0]
+    figure.savefig(WORK / f"{name}.png", dpi=130)
 
 
 def shipped_model(task: Task) -> Path:

@@ -1,6 +1,6 @@
-"""Time and memory on large scenes, and a plain rasterio + OpenVINO loop beside them.
+"""Time and memory on large scenes.
 
-python -m benchmarks.large_scenes [tiled] [striped] [kill] [peer] [--side 40000]
+python -m benchmarks.large_scenes [tiled] [striped] [kill] [--side 40000]
 """
 
 import argparse
@@ -11,22 +11,14 @@ import time
 import zlib
 from pathlib import Path
 
-import cv2
 import numpy as np
-import rasterio
 from rasterio.crs import CRS
 
 import foveate
 from benchmarks.common import WORK, begin, print_table
 from foveate.deployments.harbour import Harbour
-from foveate.deployments.pipeline import usable_cores
-from foveate.operators.cortex.detector import Detector
-from foveate.operators.kernels.retina import equalise
-from foveate.operators.picture import Picture
 
 PERIOD, BLOCK, PIXEL = 1024, 512, 0.5
-PEER_TILE = 1024
-"""In pixels of the finest band."""
 
 
 def boat_model(recipe: str) -> Path:
@@ -97,7 +89,7 @@ def scaling(model: Path, side: int, layout: str) -> None:
     for each in (round(side / 10**0.5), side):
         source = scene(each, layout)
         seconds, peak = measure(model, source, source.with_suffix(".geojson"))
-        rows.append((f"{layout} {each}", seconds, peak, *_rates(each, seconds)))
+        rows.append((f"{layout} {each}", seconds, peak, *rates(each, seconds)))
     rows.append(("ratio", rows[1][1] / rows[0][1], rows[1][2] / rows[0][2], "", ""))
     print_table(("scene", "seconds", "peak MB", "megapixels/s", "km²/s"), rows)
 
@@ -119,52 +111,13 @@ def kill(model: Path, side: int) -> None:
     print_table(("killed half-way", "seconds to finish", "same layer"), [(side, seconds, same)])
 
 
-def peer(path: Path, side: int) -> None:
-    """The peer does less: no second pass, no boxes, no seams and no output."""
-    from benchmarks.openvino_peer import compile_first_pass
-
-    model, source = foveate.load(path), scene(side, "tiled")
-    halo = Detector(model, 0).band_halo
-    sides = [(PEER_TILE + 2 * halo) >> octave for octave in range(model.bands)]
-    sides = [each + -each % model.first.cell for each in sides]
-    networks = [compile_first_pass(model, each, each, usable_cores()) for each in sides]
-    core, margin = round(PEER_TILE * model.step), round(halo * model.step)
-
-    def loop() -> None:
-        with rasterio.open(source) as dataset:
-            for y, x in np.ndindex(*[-(-side // core)] * 2):
-                spans = [
-                    (max(0, at * core - margin), min(side, (at + 1) * core + margin))
-                    for at in (y, x)
-                ]
-                planes = Picture.from_array(
-                    cv2.merge(list(dataset.read(window=tuple(spans))))
-                ).planes
-                for octave, (each, network) in enumerate(zip(sides, networks, strict=True)):
-                    zoom = np.eye(2, 3) / (model.step * 2**octave)
-                    band = np.stack([cv2.warpAffine(plane, zoom, (each, each)) for plane in planes])
-                    network(equalise(band[:, None]))
-
-    output, rows = WORK / "peer.gpkg", []
-    foveate.detect(model, scene(PERIOD, "tiled"), output)
-    for name, run in {
-        "rasterio + OpenVINO, first pass's layers alone": loop,
-        "Foveate, first pass": lambda: foveate.detect(model, source, output, second_pass=False),
-        "Foveate, both passes": lambda: foveate.detect(model, source, output),
-    }.items():
-        began = time.monotonic()
-        run()
-        rows.append((name, *_rates(side, time.monotonic() - began)))
-    print_table((f"{side} x {side} at {PIXEL} m", "megapixels/s", "km²/s"), rows)
-
-
-def _rates(side: int, seconds: float) -> tuple[float, float]:
+def rates(side: int, seconds: float) -> tuple[float, float]:
     return side**2 / 1e6 / seconds, (side * PIXEL) ** 2 / 1e6 / seconds
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=["tiled", "striped", "kill", "peer"])
+    parser.add_argument("parts", nargs="*", default=["tiled", "striped", "kill"])
     parser.add_argument("--side", type=int, default=40_000)
     parser.add_argument("--recipe", default="tuned")
     given = parser.parse_args()
@@ -175,7 +128,6 @@ def main() -> None:
         "tiled": lambda: scaling(model, side, "tiled"),
         "striped": lambda: scaling(model, side, "striped"),
         "kill": lambda: kill(model, side),
-        "peer": lambda: peer(model, round(side / 10**0.5)),
     }
     for name in given.parts:
         parts[name]()

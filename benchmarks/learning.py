@@ -22,9 +22,9 @@ from foveate.deployments.pipeline import see
 from foveate.deployments.teaching.tutor import SAMPLES, Tutor
 from foveate.operators.cortex.detector import Detector
 from foveate.operators.labels.pixels import pictures_of
+from foveate.operators.learning.online.attunement import attuned, with_hebbian_cells
 from foveate.operators.learning.online.corrections import Correction
 from foveate.operators.learning.online.learner import propose
-from foveate.operators.learning.online.study import attuned, with_hebbian_cells
 from foveate.operators.picture import Picture
 from foveate.operators.scoring import evaluate
 

@@ -19,7 +19,7 @@ from huggingface_hub import hf_hub_download
 from safetensors.numpy import load_file
 
 from foveate.operators.cortex.heat import BOX_VALUES
-from foveate.operators.cortex.model import Model
+from foveate.operators.cortex.model import Hierarchy, Model
 from foveate.operators.labels.dataset import Labels
 from foveate.operators.learning import judging, network
 from foveate.operators.learning.examples import load_examples
@@ -123,18 +123,21 @@ def _step(plan, weights, state, moments, batch):
 
 
 @dataclass(frozen=True)
-class ResNet:
-    """Stands where a `Hierarchy` does, as its own only layer."""
+class ResNet(Hierarchy):
+    """Stands where a `Hierarchy` does. The whole network runs in V1's place."""
 
     weights: dict
     moments: dict
-    subcells: int
     cell = 8
     reach = 120
 
-    @property
-    def layers(self) -> tuple["ResNet"]:
-        return (self,)
+    def v1(self, maps, *_):
+        return self(maps)
+
+    def v2(self, maps, *_):
+        return maps
+
+    classify = v2
 
     @property
     def operations(self) -> float:
@@ -159,8 +162,7 @@ def in_place_of_the_cortex() -> Iterator[None]:
 
     with (
         patch("foveate.operators.learning.lessons.equalise", interleave),
-        patch("foveate.operators.cortex.stages.equalise", interleave),
-        patch("foveate.operators.cortex.model.match", lambda net, pixels, _allocate: net(pixels)),
+        patch("foveate.operators.cortex.model.equalise", interleave),
     ):
         yield
 
@@ -179,7 +181,7 @@ def train(labels: Labels, like: Model, recipe: Recipe, seed: int) -> Model:
     for _ in range(ROUNDS):
         for batch in lessons.batches(syllabus, ceil(steps / ROUNDS)):
             weights, state, moments = _step(plan, weights, state, moments, batch)
-        model = replace(like, planes=3, first=ResNet(weights, moments, plan.subcells))
+        model = replace(like, planes=3, first=ResNet((), plan.subcells, weights, moments))
         sightings = judging.survey(model, syllabus.examples, rng)
         syllabus = syllabus.with_mistakes(judging.worst_mistakes(sightings))
     return model

@@ -1,26 +1,34 @@
 """Speed, each figure beside its peer in the same run. Give it the machine to itself.
 
-python -m benchmarks.speed [layers] [video] [engine] [tasks] [training]
+python -m benchmarks.speed [layers] [avx2] [video] [engine] [tasks] [training]
 """
 
 import os
 import subprocess
 import sys
 import time
-from collections.abc import Callable
-from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
+from itertools import islice
 
 import numpy as np
 import psutil
 
 import foveate
-from benchmarks.common import DATA, TASKS, WORK, begin, print_table, shipped_model
+from benchmarks.common import (
+    DATA,
+    TASKS,
+    WORK,
+    begin,
+    median_milliseconds,
+    one_core,
+    print_table,
+    rate_of,
+    shipped_model,
+)
 from foveate.deployments.pipeline import STAGES, see
 from foveate.operators.cortex.detector import Detector
 from foveate.operators.cortex.model import run_layers
-from foveate.operators.frame import Frame, Place
 from foveate.operators.kernels.retina import equalise
 from foveate.operators.labels.pixels import pictures_of
 from foveate.operators.learning.recipe import load_recipe
@@ -29,33 +37,18 @@ from foveate.operators.sources.pictures import read_frames
 from foveate.stream import Engine, InlineRunner, RayRunner, Stream
 
 VIDEO = DATA / "video" / "traffic_1080p_vp9.mp4"
-REPEATS = 40
-
-
-@contextmanager
-def one_core():
-    cores = os.sched_getaffinity(0)
-    os.sched_setaffinity(0, {min(cores)})
-    try:
-        yield
-    finally:
-        os.sched_setaffinity(0, cores)
-
-
-def median_milliseconds(contenders: dict[str, Callable[[], object]]) -> dict[str, float]:
-    """They take turns, so that whatever disturbs one disturbs all."""
-    times = {name: [] for name in contenders}
-    for _ in range(REPEATS):
-        for name, contender in contenders.items():
-            started = time.perf_counter()
-            contender()
-            times[name].append(time.perf_counter() - started)
-    return {name: 1000 * float(np.median(seconds)) for name, seconds in times.items()}
+AVX2_ALONE = {
+    "ONEDNN_MAX_CPU_ISA": "AVX2",
+    "OPENCV_CPU_DISABLE": "AVX512_SKX",
+    "NUMBA_CPU_NAME": "haswell",
+    "NUMBA_CPU_FEATURES": "+avx,+avx2,+fma,+bmi,+bmi2",
+}
 
 
 def layers() -> None:
     """V1 to the readout on every pixel of a 1080p frame, on one core."""
-    from benchmarks.openvino_peer import compile_first_pass
+    from benchmarks.graphs import layers_alone
+    from benchmarks.peer_script import openvino_core
 
     model = foveate.load(shipped_model(TASKS["drone_1080p"]))
     picture = Picture.from_array(next(read_frames(VIDEO, [0])).to_rgb())
@@ -68,15 +61,18 @@ def layers() -> None:
             maps = run_layers((layer,), maps, allocate)
         return maps
 
-    def openvino(normalised: bool):
-        request = compile_first_pass(model, 1080, 1920, 1, normalised).create_infer_request()
+    def openvino(layers):
+        core, settings = openvino_core(), {"INFERENCE_NUM_THREADS": 1}
+        graph = core.read_model(layers_alone(layers, retina.shape).SerializeToString())
+        request = core.compile_model(graph, "CPU", settings).create_infer_request()
         return lambda: request.infer(retina, share_inputs=True, share_outputs=True)[0]
 
     with one_core():
+        plain = [replace(layer, response="linear") for layer in model.first.layers]
         contenders = {
             "Foveate": ours,
-            "OpenVINO int8, the same layers": openvino(normalised=True),
-            "OpenVINO int8, leaving out the norms": openvino(normalised=False),
+            "OpenVINO int8, the same layers": openvino(model.first.layers),
+            "OpenVINO int8, leaving out the norms": openvino(plain),
         }
         errors = {name: float(np.abs(run() - ours()).mean()) for name, run in contenders.items()}
         times = median_milliseconds(contenders)
@@ -87,8 +83,14 @@ def layers() -> None:
     )
 
 
+def avx2() -> None:
+    """The layers, and 1080p from end to end, with every library held to AVX2."""
+    command = [sys.executable, "-m", "benchmarks.speed", "layers", "video"]
+    subprocess.run(command, env=os.environ | AVX2_ALONE, check=True)
+
+
 def video() -> None:
-    """From a 1080p file to JSON lines, through the command and through Python, on all cores."""
+    """From a 1080p file to JSON lines on all cores, and the same at the frame's own resolution."""
     path, rows = shipped_model(TASKS["drone_1080p"]), []
     for engine in ("inline", "ray"):
         output = WORK / f"{engine}.jsonl"
@@ -96,25 +98,18 @@ def video() -> None:
         started = time.perf_counter()
         subprocess.run([*command, "--engine", engine], check=True, capture_output=True)
         whole = time.perf_counter() - started
-        arrivals = [time.perf_counter() for _ in foveate.results(path, VIDEO, engine=engine)]
-        rate = (len(arrivals) - 1) / (arrivals[-1] - arrivals[0])
+        rate = rate_of(foveate.results(path, VIDEO, engine=engine))
         rows.append([engine, len(output.read_text().splitlines()), whole, rate])
     print_table(["engine", "lines", "seconds, whole command", "frames a second, started"], rows)
     same = (WORK / "ray.jsonl").read_bytes() == (WORK / "inline.jsonl").read_bytes()
     print(f"The two outputs are {'identical' if same else 'DIFFERENT'}.\n")
 
-    detector, spent = Detector(model := foveate.load(path), model.threshold), {}
-    pictures = read_frames(VIDEO, range(312))
-    for _ in range(312):
-        started = time.process_time()
-        picture = next(pictures)
-        item = Frame(picture, Place.whole("video", picture.size))
-        spent.setdefault("decoding", []).append(time.process_time() - started)
-        for stage in STAGES:
-            started = time.process_time()
-            item = stage(item, detector)
-            spent.setdefault(stage.__name__, []).append(time.process_time() - started)
-    print_table(["CPU ms a frame", *spent], [["", *(1000 * np.median(s) for s in spent.values())]])
+    model = replace(foveate.load(path), step=1.0, bands=3)
+    two = rate_of(islice(foveate.results(model, VIDEO, engine="ray", reuse=False), 150))
+    with one_core():
+        one = rate_of(islice(foveate.results(model, VIDEO, engine="inline", reuse=False), 80))
+    header = ["full resolution, every pixel", "Ray", "inline on one core", "ratio"]
+    print_table(header, [["frames a second", two, one, two / one]])
 
 
 @dataclass(frozen=True)
@@ -141,6 +136,35 @@ class _Idle:
         return 0 if self.__name__ == STAGES[-1].__name__ else allocate((540, 960, 4), np.uint8)
 
 
+def _family_seconds() -> list[float]:
+    family = [psutil.Process(), *psutil.Process().children(recursive=True)]
+    return [sum(process.cpu_times()[:2]) for process in family]
+
+
+def _chained_references(frames: int = 500) -> float:
+    """The same frames and outputs, passed from actor to actor as Ray's manual would have it."""
+    with RayRunner():
+        import ray
+
+        @ray.remote(num_cpus=0)
+        class Stage:
+            def run(self, item, shape):
+                return np.zeros(shape, np.uint8)
+
+        actors, waiting = [Stage.remote() for _ in range(len(STAGES) + 1)], []
+        shapes = [(1620, 1920), *[(540, 960, 4)] * (len(STAGES) - 1), 1]
+        for index in range(frames + 100):
+            if index == 100:
+                before = sum(_family_seconds())
+            item = None
+            for actor, shape in zip(actors, shapes, strict=True):
+                item = actor.run.remote(item, shape)
+            waiting.append(item)
+            if len(waiting) > 8:
+                ray.get(waiting.pop(0))
+        return 1000 * (sum(_family_seconds()) - before) / frames
+
+
 def engine() -> None:
     """What the engine itself costs, in all processes together."""
     rows, stages = [], [_Idle(stage.__name__) for stage in STAGES]
@@ -151,12 +175,12 @@ def engine() -> None:
     ]:
         spent = []
         for index, _ in enumerate(
-            Engine(stages, runner, fuse=fuse).results(Stream("s", _Blanks(2300)))
+            Engine(stages, runner, fuse=fuse).results(Stream("s", _Blanks(1200)))
         ):
-            if index in (200, 2200):
-                family = [psutil.Process(), *psutil.Process().children(recursive=True)]
-                spent.append([sum(p.cpu_times()[:2]) for p in family])
-        rows.append([name, (sum(spent[1]) - sum(spent[0])) / 2, (spent[1][0] - spent[0][0]) / 2])
+            if index in (100, 1100):
+                spent.append(_family_seconds())
+        rows.append([name, (sum(spent[1]) - sum(spent[0])), (spent[1][0] - spent[0][0])])
+    rows.append(["Ray, chained object references", _chained_references(), ""])
     print_table(["engine", "CPU ms a frame", "of that in the coordinator"], rows)
 
 
@@ -197,7 +221,7 @@ def training() -> None:
     print_table([task.name, "training seconds", "CPU ms a megapixel"], rows)
 
 
-PARTS = {part.__name__: part for part in (layers, video, engine, tasks, training)}
+PARTS = {part.__name__: part for part in (layers, avx2, video, engine, tasks, training)}
 
 if __name__ == "__main__":
     begin()

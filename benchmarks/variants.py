@@ -79,7 +79,7 @@ VARIANTS = {
     "first-pass": Variant("no second pass", second_pass=False),
     "one-pass": Variant("one pass of the same cost", _spend_it_all_on_one_pass, second_pass=False),
     "one-glance": Variant(
-        "one scale in the second pass", None, {"cortex.glances.FURTHER_GLANCES": ()}
+        "one scale in the second pass", None, {"cortex.glances.HOPELESS": np.inf}
     ),
     "no-judge": Variant("no classifier of global C2", None, {"cortex.glances.JUDGE_WEIGHT": 0}),
     "no-prior": Variant("no prior on size", None, {"cortex.model.SIZE_TOLERANCE": 99}),
@@ -147,5 +147,7 @@ def in_float(trained: Trained) -> Iterator[Model]:
 
     first, second = map(hierarchy, trained.tuners)
     model = trained.model
-    with patch("foveate.operators.cortex.model.match", lambda layer, maps, _: layer.run(maps)):
+    with patch(
+        "foveate.operators.cortex.model.match", lambda layer, maps, *_, **__: layer.run(maps)
+    ):
         yield replace(model, first=first, second=replace(model.second, hierarchy=second))

@@ -8,8 +8,8 @@ from importlib import import_module
 import click
 
 COMMANDS = (
-    *("demo", "snapshot", "label", "train", "learn", "detect", "eval"),
-    *("count", "run", "status", "info"),
+    *("demo", "snapshot", "label", "train", "learn", "detect", "classify", "eval"),
+    *("count", "run", "status", "sieve", "bench", "export", "info"),
 )
 
 

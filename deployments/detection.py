@@ -73,6 +73,8 @@ class Options(Choices, Placement, total=False):
     """Clouds: polygons, or a raster that is not zero there. `{stem}` is each scene's name."""
     track: bool
     """Give each object in a video an identity that lasts from frame to frame."""
+    reuse: bool
+    """Whether the parts of a video that have not changed keep their objects. They do by default."""
 
 
 def make_detector(
@@ -103,9 +105,13 @@ def results(
     detector = make_detector(model, options)
     source = open_source(inputs, detector, options)
     stream = detection_stream(
-        "detect", source, detector, tracking=_tracker(source, detector, options)
+        "detect",
+        source,
+        detector,
+        tracking=_tracker(source, detector, options),
+        reuse=options.get("reuse", True),
     )
-    return _engine(source, options).results(stream)
+    return engine_for(source, options).results(stream)
 
 
 def detect(
@@ -140,14 +146,22 @@ def detect(
     sinks += [open_attention(Path(attention), source)] if attention is not None else []
     watch = _SomethingRead(redact(first) if is_url(first := _listed(inputs)[0]) else first)
     watches = [] if source.live else [watch]
-    stream = detection_stream("detect", source, detector, sinks, watches, tracking=tracker)
+    stream = detection_stream(
+        "detect",
+        source,
+        detector,
+        sinks,
+        watches,
+        tracking=tracker,
+        reuse=options.get("reuse", True),
+    )
     job = f"{crops} {attention} {extras} {tracker}"
     ledger = None if learn else _ledger_for(stream, source, outputs, job)
 
     def report(tallies: dict[str, Tally]) -> None:
         progress(tallies[stream.name], source.workload.frames if source.workload else None)
 
-    with ExitStack() as tidy, _engine(source, options, ledger) as engine:
+    with ExitStack() as tidy, engine_for(source, options, ledger) as engine:
         # Only now is the ledger ours, and not that of the same command run twice at once.
         if ledger is not None:
             tidy.callback(_forget, Path(outputs[0]))
@@ -189,7 +203,7 @@ def _planes_in(file: File, viewing: Viewing) -> int:
     return OpenScene(file, viewing).view.scene.planes
 
 
-def _engine(source: Inputs, placement: Placement, ledger: Path | None = None) -> Engine:
+def engine_for(source: Inputs, placement: Placement, ledger: Path | None = None) -> Engine:
     workload, address, lanes = source.workload, placement.get("address"), placement.get("lanes")
     long = source.live or (workload is not None and workload.pixels > WORTH_RAY)
     name = placement.get("engine") or ("ray" if long or address else "inline")
@@ -210,7 +224,7 @@ def _ledger_for(stream: Stream, source: Inputs, outputs: list[str], extras: str)
     short = source.workload is not None and source.workload.pixels < WORTH_A_LEDGER
     if source.live or short or STANDARD_OUTPUT in outputs or stream.model is None:
         return None
-    job = repr((source.fingerprint, stream.model.fingerprint, outputs, extras))
+    job = repr((stream.source.fingerprint, stream.model.fingerprint, outputs, extras))
     output = Path(outputs[0])
     ledger = hidden_beside(output, f".ledger-{hashlib.sha256(job.encode()).hexdigest()[:12]}")
     if not ledger.exists():

@@ -59,6 +59,7 @@ def evaluate(
         classes=detector.classes,
         split="test",
         label_field=label_field,
+        by_folder=not detector.model.bands,
         viewing=viewing_for(detector.model, bands, aoi),
     )
     if marked.points and size is None:

@@ -7,8 +7,10 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from foveate.operators.cortex.model import Model
+from foveate.operators.atomic import write_whole
+from foveate.operators.cortex.model import Model, SecondPass
 from foveate.operators.cortex.modelfile import MODEL_FILE, load_model
+from foveate.stream.protocols import InputError
 
 Location: TypeAlias = str | PathLike[str]
 
@@ -18,6 +20,15 @@ MODEL_SUFFIX = ".fov"
 def load(model: Model | Location) -> Model:
     """Open a model file. A model that is open already is returned as it is."""
     return model if isinstance(model, Model) else load_model(Path(model))
+
+
+def export(model: Model | Location, output: Location, int8: bool = False) -> None:
+    """Write a model's first pass, with its retina, as an ONNX file."""
+    from foveate.operators.cortex.exporting import to_onnx
+
+    if Path(output).suffix.lower() != ".onnx":
+        raise InputError(f"{output}: must end in .onnx")
+    write_whole(Path(output), to_onnx(load(model), int8).SerializeToString())
 
 
 def info(subject: Model | Location | None = None) -> dict[str, Any]:
@@ -47,13 +58,13 @@ def _model(model: Model) -> dict[str, Any]:
         "overhead": model.overhead,
         "scales": [round(1 / (model.step * 2**octave), 3) for octave in range(model.bands)],
         "threshold": model.threshold,
-        "first pass cells": [layer.cells for layer in first.layers[:-1]],
-        "second pass cells": [layer.cells for layer in second.hierarchy.layers[:-1]],
+        "first pass cells": first.cells,
+        "second pass cells": second.cells,
         "first pass operations a pixel": round(first.operations * area),
-        "second pass operations a glance": round(
-            second.hierarchy.operations * second.fovea.crop**2
-        ),
     }
+    if isinstance(second, SecondPass):
+        glance = second.hierarchy.operations * second.fovea.crop**2
+        facts["second pass operations a glance"] = round(glance)
     if model.imagery.resolution:
         facts["metres a pixel"] = round(model.imagery.resolution, 4)
     if model.imagery.bands:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Literal, TypeAlias
 
+from foveate.operators.cortex.carry import Carry
 from foveate.operators.cortex.detector import Detector
 from foveate.operators.cortex.seams import Seams, merge
 from foveate.operators.cortex.stages import STAGES, perceive
@@ -15,12 +16,13 @@ from foveate.operators.sources.formats import is_video
 from foveate.operators.sources.journal import Bookkeeper
 from foveate.operators.sources.live import Live
 from foveate.operators.sources.masking import Masked, Polygons, Unmask
+from foveate.operators.sources.steady import Steady
 from foveate.operators.sources.tiles import cut
 from foveate.operators.tracking.health import HealthWatch
 from foveate.operators.tracking.lookout import Lookout
 from foveate.operators.tracking.tracker import WEAKEST_SCORE, Tracker
 from foveate.stream import InlineRunner, RayRunner, Runner, Stream
-from foveate.stream.protocols import InputError, Operator, Sink
+from foveate.stream.protocols import InputError, Operator, Sink, Source
 
 __all__ = [
     "STAGES",
@@ -48,11 +50,13 @@ def detection_stream(
     *,
     tracking: Tracker | Lookout | None = None,
     ignore: Polygons = (),
+    reuse: bool = True,
 ) -> Stream:
     """source -> retina -> V1 -> V2 -> classifier -> blobs -> second pass -> seams -> tracks
 
     Only a live source has a budget of crops: what a file gives never depends on load. Sinks get
-    a large scene in pieces; with none, results are whole scenes.
+    a large scene in pieces; with none, results are whole scenes. With `reuse`, what has not changed
+    in a video keeps its objects and is not looked at.
     """
     budget = LIVE_CROP_BUDGET if detector.crop_budget is None else detector.crop_budget
     detector = replace(detector, crop_budget=budget if source.live else None)
@@ -67,9 +71,12 @@ def detection_stream(
     if tracking:
         detector = replace(detector, threshold=min(detector.threshold, WEAKEST_SCORE))
         steps.append(tracking)
+    frames: Source = source
     if ignore:
-        return Stream(name, Masked(source, ignore), detector, [Unmask(), *steps, *operators], sinks)
-    return Stream(name, source, detector, [*steps, *operators], sinks)
+        frames, steps = Masked(frames, ignore), [Unmask(), *steps]
+    if reuse and is_footage(source) and detector.model.hierarchies:
+        frames, steps = Steady(frames, detector.model.object_size), [Carry(), *steps]
+    return Stream(name, frames, detector, [*steps, *operators], sinks)
 
 
 def is_footage(source: Inputs) -> bool:

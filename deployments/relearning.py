@@ -16,10 +16,9 @@ from foveate.operators.labels import read_labels
 from foveate.operators.labels.dataset import Labels
 from foveate.operators.learning.examples import load_examples
 from foveate.operators.learning.examplesfile import save_with_examples
-from foveate.operators.learning.online.classroom import Classroom
+from foveate.operators.learning.online.classroom import Assignment, Classroom
 from foveate.operators.learning.online.gate import examine
 from foveate.operators.learning.online.learner import best_of
-from foveate.operators.learning.online.study import Assignment
 from foveate.stream.protocols import InputError
 
 

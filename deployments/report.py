@@ -4,13 +4,12 @@ import base64
 import io
 import math
 from collections.abc import Callable, Sequence
-from importlib.resources import files
 from itertools import cycle
 from pathlib import Path
 
 import cv2
 import numpy as np
-from jinja2 import Environment, StrictUndefined
+from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.figure import Figure
 
 from foveate.deployments import mistakes
@@ -41,10 +40,9 @@ def write_report(
     evaluation = evaluate(labels, detections_per_image, within)
     colours = dict(zip(evaluation.classes, cycle(PALETTE)))
     precision_recall, roc = _curves(evaluation, colours, threshold)
-    environment = Environment(autoescape=True, undefined=StrictUndefined)
-    environment.filters.update(figure=_figure, data_url=_data_url)
-    template = files("foveate.deployments").joinpath("report.html").read_text("utf-8")
-    page = environment.from_string(template).render(
+    write_page(
+        path,
+        "report.html",
         title=labels.path.name,
         evaluation=evaluation,
         threshold=threshold,
@@ -55,7 +53,13 @@ def write_report(
         box_colours=mistakes.COLOURS,
         prototypes=[cv2.imencode(".png", cell[..., ::-1])[1].tobytes() for cell in prototypes],
     )
-    write_whole(path, page.encode(errors="replace"))
+
+
+def write_page(path: Path, template: str, **facts: object) -> None:
+    loader = PackageLoader("foveate.deployments")
+    environment = Environment(loader=loader, autoescape=True, undefined=StrictUndefined)
+    environment.filters.update(figure=_figure, data_url=_data_url)
+    write_whole(path, environment.get_template(template).render(facts).encode(errors="replace"))
 
 
 def _curves(evaluation: Evaluation, colours: dict[str, str], threshold: float) -> list[bytes]:

@@ -55,6 +55,7 @@ def train(
         classes=classes,
         background=list(map(Path, background)),
         label_field=label_field,
+        by_folder=not plan.tuned,
         viewing=viewing_for(None, bands, aoi),
     )
     if marked.ground:

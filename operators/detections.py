@@ -108,3 +108,9 @@ def iou(first: Floats, second: Floats) -> Floats:
 def sigmoid(logits: NDArray[Any]) -> Floats:
     probabilities: Floats = np.exp(-np.logaddexp(0, -logits.astype(np.float64)))
     return probabilities
+
+
+def logit(probabilities: Floats) -> Floats:
+    bounded = probabilities.clip(1e-6, 1 - 1e-6)
+    logits: Floats = np.log(bounded / (1 - bounded))
+    return logits

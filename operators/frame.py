@@ -6,6 +6,7 @@ from typing import Literal, Self, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from foveate.operators.changes import Changes
 from foveate.operators.detections import Detections
 from foveate.operators.picture import Bytes, Picture
 
@@ -70,6 +71,8 @@ class Frame:
     """Whether this stands in for a tile with nothing to look at. Its picture means nothing."""
     failure: str | None = None
     """Why it is blank, if it could not be read."""
+    changes: Changes | None = None
+    """If given, the frame answers only for objects near them."""
 
 
 @dataclass(frozen=True)
@@ -118,3 +121,5 @@ class Result:
     """The pixels that were looked at, as WKB, on the closing piece of a scene on the map."""
     failure: str | None = None
     """Why some of the scene was not."""
+    changes: Changes | None = None
+    """The frame's, until `Carry` has filled in the objects elsewhere."""

@@ -22,7 +22,7 @@ from foveate.stream.ledger import Ledger
 from foveate.stream.lifetime import Shared
 from foveate.stream.protocols import Stage, Versioned
 from foveate.stream.runner import Runner
-from foveate.stream.status import Status, StreamStatus, Tally
+from foveate.stream.status import Failure, Status, StreamStatus, Tally
 
 DRAIN_TIMEOUT = 30.0
 HASTY_DRAIN_TIMEOUT = 2.0
@@ -82,8 +82,13 @@ class Engine(Shared):
                 if ended:
                     return tallies
 
-    def results(self, stream: Stream) -> Generator[Any, None, None]:
-        """Yield what the stream's sinks get, from its beginning: the ledger plays no part."""
+    def results(
+        self, stream: Stream, failed: Callable[[Failure], object] = lambda failure: None
+    ) -> Generator[Any, None, None]:
+        """Yield what the stream's sinks get, from its beginning: the ledger plays no part.
+
+        At the end, `failed` is told of the latest items that were set aside.
+        """
         handoff = Handoff()
         stream = replace(stream, sinks=[*stream.sinks, handoff])
         resources, consumer = ExitStack(), threading.get_ident()
@@ -96,6 +101,8 @@ class Engine(Shared):
                 consumer = threading.get_ident()
             while not self._wait(names):
                 pass
+            for failure in self.status().streams[stream.name].tally.failures:
+                failed(failure)
         finally:
             if threading.get_ident() == consumer or sys.is_finalizing():
                 resources.close()

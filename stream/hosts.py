@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import cloudpickle  # type: ignore[import-untyped]
 
 from foveate.stream.faults import HostError, ItemError, NoRoomError, blaming
-from foveate.stream.protocols import InputError, Part, Stage, Unreadable
+from foveate.stream.protocols import InputError, Part, Stage, Unreadable, admitted
 from foveate.stream.slots import Lease, Slots, Ticket
 
 LIVE_POLL = 0.5
@@ -77,6 +77,7 @@ class Request(NamedTuple):
     """Whether to see if the item is the last, which saves a call on parts that have only one."""
     copy: bool = False
     """Whether to send a copy of the item back."""
+    model: str = ""
 
 
 class Reading(NamedTuple):
@@ -96,13 +97,16 @@ class FiniteReader:
         self._slots = Slots(directory)
         self._reading = _read(None, 0)
         self._items: Iterator[Any] = self._reading
+        self._model = ""
 
     def take(self, request: Request) -> Reading:
         assert request.lease is not None
         with blaming("the reader"):
-            if request.part is not None:
+            self._model = request.model
+            if (part := request.part) is not None:
                 self._reading.close()
-                self._items = self._reading = _read(request.part, request.start)
+                self._reading = _read(part, request.start)
+                self._items = (admitted(part, item, self._model) for item in self._reading)
             slot = self._slots.begin(request.lease)
             item = next(self._items, _NOTHING)
             if item is _NOTHING:
@@ -152,6 +156,7 @@ class LiveReader:
         self._dropped = 0
         self._unreadable: deque[str] = deque()
         self._end: Exception | None = None
+        self._part: Part | None = None
         self._pumping = False
         self._closed = False
 
@@ -159,6 +164,7 @@ class LiveReader:
         """Raises the reason why the part ended, once all that came before has been reported."""
         if request.part is not None and not self._pumping:
             self._pumping, self._end, self._arrived = True, None, time.monotonic()
+            self._part = request.part
             threading.Thread(target=self._pump, args=[request], daemon=True).start()
         slot = self._slots.begin(request.lease) if request.lease else None
         with self._changed, blaming("the reader"):
@@ -167,7 +173,8 @@ class LiveReader:
                 self._changed.wait_for(self._has_news, LIVE_POLL)
                 if self._newest is not _NOTHING:
                     copy = cloudpickle.dumps(self._newest) if request.copy else None
-                    ticket, self._newest = slot.pack(self._newest), _NOTHING
+                    ticket = slot.pack(admitted(self._part, self._newest, request.model))
+                    self._newest = _NOTHING
             age = time.monotonic() - self._arrived
             reading = Reading(ticket, list(self._unreadable), False, self._dropped, age, copy)
             self._dropped = 0

@@ -50,10 +50,19 @@ class Unreadable:
 
 
 class Part(Protocol):
-    """A picklable piece of a source that one reader reads from end to end: a file, a tile."""
+    """A picklable piece of a source that one reader reads from end to end: a file, a tile.
+
+    It may have `admit(item, model)`, which gives what enters the lane in the item's place. It sees
+    in order just the items that are not dropped, with the fingerprint of the model that each gets.
+    """
 
     def read(self, start: int) -> Iterator[Any]:
         """Yield the items from the `start`-th on, or `Unreadable` in an item's place."""
+
+
+def admitted(part: Part | None, item: Any, model: str) -> Any:
+    admit = getattr(part, "admit", None)
+    return item if admit is None else admit(item, model)
 
 
 class Source(Protocol):

@@ -9,6 +9,7 @@ from foveate.stream.description import Stream
 from foveate.stream.faults import ATTEMPTS, HostError, ItemError, NoRoomError, delays, describe
 from foveate.stream.hosts import LIVE_POLL, FiniteReader, LiveReader, Reading, Request
 from foveate.stream.lanes import Lane, SlotPool
+from foveate.stream.models import SharedModel
 from foveate.stream.protocols import InputError, Part
 from foveate.stream.runner import Host
 from foveate.stream.status import Position
@@ -80,7 +81,8 @@ class Reader:
     async def _take(self, section: Section, request: Request, room: bool = True) -> Reading:
         while True:
             lease = self._pool.lease() if room else None
-            request = request._replace(lease=lease, copy=bool(self._account.glimpses))
+            model, copy = self._account.model, bool(self._account.glimpses)
+            request = request._replace(lease=lease, copy=copy, model=model.fingerprint)
             try:
                 reading = await self._worker.use(partial(self._ask, request))
                 break
@@ -93,7 +95,7 @@ class Reader:
                 request = request._replace(part=None)
         if lease and not reading.ticket:
             self._pool.release(lease)
-        self._enter(section, reading)
+        self._enter(section, reading, model)
         return reading
 
     async def _ask(self, request: Request, host: Host) -> Reading:
@@ -103,7 +105,7 @@ class Reader:
             raise HostError(f"the source gave nothing for {self._stream.patience:g} s")
         return reading
 
-    def _enter(self, section: Section, reading: Reading) -> None:
+    def _enter(self, section: Section, reading: Reading, model: SharedModel) -> None:
         while reading.copy and self._account.glimpses:
             if not (glimpse := self._account.glimpses.pop()).done():
                 glimpse.set_result(reading.copy)
@@ -118,7 +120,7 @@ class Reader:
                 self._fail(section, ItemError(reason))
         if reading.ticket:
             self._vacant -= 1
-            journey = self.lane.carry(reading.ticket, self._pool, self._account.model)
+            journey = self.lane.carry(reading.ticket, self._pool, model)
             outcome = unheeded(asyncio.create_task(journey))
             outcome.add_done_callback(self._vacate)
             self._account.take()

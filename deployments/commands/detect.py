@@ -36,6 +36,7 @@ SOME_INPUT_UNREAD = 3
 @click.option("--attention", type=PATH, help="A folder for each frame's attention map.")
 @click.option("--overlay", is_flag=True, help="Lay the attention map over the .mp4 output.")
 @click.option("--track", is_flag=True, help="Follow each object of a video from frame to frame.")
+@click.option("--reuse/--no-reuse", default=True, help="Skip what has not changed in a video.")
 @click.option("--learn", is_flag=True, help="Adapt to the input's light, blur and noise.")
 @click.option(
     "--engine",
@@ -67,6 +68,8 @@ def frame_bar(title: str) -> Iterator[Callable[["Tally", int | None], None]]:
 
         def show(tally: "Tally", expected: int | None) -> None:
             detail = f"{tally.delivered} frames, {display.tasks[0].speed or 0:.1f} a second"
+            if not tally.delivered:
+                detail = "starting; a first run compiles the kernels for this CPU"
             if tally.dropped:
                 detail += f", {tally.dropped} dropped"
             display.update(task, total=expected, completed=tally.delivered, detail=detail)

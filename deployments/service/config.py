@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, ValidationError
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 
 from foveate.deployments.detection import make_detector
 from foveate.deployments.pipeline import STAGES, EngineName, detection_stream, make_runner
@@ -39,6 +39,7 @@ class StreamSettings(WatchSettings):
     second_pass: bool = True
     crop_budget: NonNegativeInt | None = None
     read_timeout: PositiveFloat | None = None
+    reuse: bool = True
     learn: bool = False
     share: StreamName | None = None
 
@@ -91,17 +92,9 @@ class Config:
         document = Document(path)
         if not isinstance(document.value, dict):
             raise document.error((), "a configuration is a mapping, with `streams:` in it")
-        try:
-            context = {"folder": path.absolute().parent}
-            written = ServiceSettings.model_validate(document.value, context=context)
-            amendments = amendments or Amendments.read(_ledger(written, path), document.value)
-            settings = ServiceSettings.model_validate(amendments.applied(), context=context)
-            return cls(document, settings, amendments)
-        except ValidationError as invalid:
-            error = invalid.errors(include_input=False)[0]
-            keys = [key for key in error["loc"] if "[" not in str(key)]
-            keys += [error["ctx"]["key"]] if error["type"] == "key" else []
-            raise document.error(keys, error["msg"].removeprefix("Value error, ")) from None
+        written = document.parse(ServiceSettings, document.value)
+        amendments = amendments or Amendments.read(_ledger(written, path), document.value)
+        return cls(document, document.parse(ServiceSettings, amendments.applied()), amendments)
 
     @property
     def ledger(self) -> Path:
@@ -164,7 +157,13 @@ class Config:
         lookout = settings.lookout(name, source, detector) if settings.tracked else None
         with self._blaming("streams", name):
             stream = detection_stream(
-                name, source, detector, sinks, tracking=lookout, ignore=settings.ignore
+                name,
+                source,
+                detector,
+                sinks,
+                tracking=lookout,
+                ignore=settings.ignore,
+                reuse=settings.reuse,
             )
         return Plan(settings, source, detector, replace(stream, read_timeout=settings.read_timeout))
 

@@ -8,14 +8,16 @@ import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 from urllib.parse import quote
 
 import yaml
+from pydantic import BaseModel, ValidationError
 
 from foveate.stream.protocols import InputError
 
 Keys: TypeAlias = tuple[str | int, ...]
+Parsed = TypeVar("Parsed", bound=BaseModel)
 
 MAX_BYTES = 1 << 20
 MAX_VALUES = 200_000
@@ -48,6 +50,16 @@ class Document:
             raise InputError(f"{path}: not text in UTF-8 or UTF-16") from None
         except RecursionError:
             raise InputError(f"{path}: is nested more than {MAX_DEPTH} deep") from None
+
+    def parse(self, kind: type[Parsed], value: object) -> Parsed:
+        """Check `value`, which is the file's or made from it. Paths are relative to the file."""
+        try:
+            return kind.model_validate(value, context={"folder": self.path.absolute().parent})
+        except ValidationError as invalid:
+            error = invalid.errors(include_input=False)[0]
+            keys = [key for key in error["loc"] if "[" not in str(key)]
+            keys += [error["ctx"]["key"]] if error["type"] == "key" else []
+            raise self.error(keys, error["msg"].removeprefix("Value error, ")) from None
 
     def error(self, keys: Sequence[str | int], problem: object) -> InputError:
         """Names the key and its line, or the line of the nearest key above it that is written."""

@@ -1,27 +1,20 @@
 """What a configuration will cost, from timing each stream's own model on its own frames."""
 
-import time
 from dataclasses import dataclass
-from itertools import chain, islice
 from os import PathLike
 from pathlib import Path
-from typing import Any, cast
+from typing import cast
 
-import numpy as np
-from numpy.typing import DTypeLike, NDArray
-
+from foveate.deployments.costs import measure
 from foveate.deployments.pipeline import STAGES
 from foveate.deployments.service.config import Config, Plan
 from foveate.operators.cortex.detector import Detector
-from foveate.operators.frame import Frame
 from foveate.operators.sources import Feed
 from foveate.operators.sources.live import Live
 from foveate.stream import InputError
 from foveate.stream.description import LIVE_SLOTS
 
-SAMPLED_FRAMES = 8
-ENGINE_SECONDS = 0.003
-"""The engine's own CPU time for a frame, with an actor for each stage."""
+SAMPLED_SECONDS = 1.0
 RAY_BYTES, ACTOR_BYTES = 500e6, 130e6
 """Memory of the service with its idle Ray, and of each further process (docs/operations.md)."""
 
@@ -69,38 +62,12 @@ def check(config: str | PathLike[str]) -> Sizing:
 
 
 def _measure(plan: Plan) -> Cost:
-    parts = plan.source.sample() if isinstance(plan.source, Feed) else plan.stream.source.parts(0)
-    items = chain.from_iterable(part.read(0) for part in parts)
-    frames = (item for item in items if isinstance(item, Frame) and not item.blank)
-    seconds = []
-    sizes: list[int] = []
+    source = plan.source
+    parts = source.sample() if isinstance(source, Feed) else plan.stream.source.parts(0)
     try:
-        started = time.process_time()
-        for frame in islice(frames, SAMPLED_FRAMES):
-            if not sizes:  # The first run of the stages may compile them.
-                reading = time.process_time() - started
-                _bytes_to_process(frame, plan)
-                started = time.process_time() - reading
-            sizes.append(_bytes_to_process(frame, plan))
-            seconds.append(time.process_time() - started + ENGINE_SECONDS)
-            started = time.process_time()
-        rate = plan.source.rate if isinstance(plan.source, Live) else None
+        costs = measure(parts, cast(Detector, plan.stream.model), SAMPLED_SECONDS)
+        rate = source.rate if isinstance(source, Live) else None
     except InputError as error:
         return Cost(problem=str(error))
-    if not seconds:
-        return Cost(problem="no frame could be read")
-    workload = plan.source.workload
-    return Cost(float(np.median(seconds)), max(sizes), rate, workload.frames if workload else None)
-
-
-def _bytes_to_process(frame: Frame, plan: Plan) -> int:
-    arrays = list(frame.picture.planes)
-
-    def allocate(shape: tuple[int, ...], dtype: DTypeLike, /) -> NDArray[Any]:
-        arrays.append(np.empty(shape, dtype))
-        return arrays[-1]
-
-    item: Any = frame
-    for stage in STAGES:
-        item = stage(item, cast(Detector, plan.stream.model), allocate)
-    return sum(array.nbytes for array in arrays)
+    frames = source.workload.frames if source.workload else None
+    return Cost(costs.frame_seconds, costs.most_bytes, rate, frames)

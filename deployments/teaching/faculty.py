@@ -12,9 +12,9 @@ from typing import Literal, Self, TypeAlias
 from foveate.deployments.teaching import BUDGET
 from foveate.deployments.teaching.tutor import Numbers, Tutor
 from foveate.operators.cortex.detector import Detector
+from foveate.operators.learning.online.classroom import Assignment
 from foveate.operators.learning.online.doubts import Doubts
 from foveate.operators.learning.online.learner import Learner
-from foveate.operators.learning.online.study import Assignment
 from foveate.stream import Engine
 
 log = logging.getLogger("foveate.learning")

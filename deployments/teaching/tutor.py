@@ -14,7 +14,8 @@ import numpy as np
 from foveate.operators.cortex.model import Model
 from foveate.operators.learning.examples import Example
 from foveate.operators.learning.examplesfile import examples_path
-from foveate.operators.learning.online.classroom import Classroom
+from foveate.operators.learning.online.attunement import attuned
+from foveate.operators.learning.online.classroom import Assignment, Classroom
 from foveate.operators.learning.online.conditions import Conditions, differ, shows_a_scene
 from foveate.operators.learning.online.corrections import Correction
 from foveate.operators.learning.online.export import as_coco_zip
@@ -22,7 +23,6 @@ from foveate.operators.learning.online.gate import Mark, examine
 from foveate.operators.learning.online.imprinting import Imprinter
 from foveate.operators.learning.online.learner import Proposal, conditions_of
 from foveate.operators.learning.online.notebook import Edition, Entry, Notebook
-from foveate.operators.learning.online.study import Assignment, attuned
 from foveate.operators.picture import Bytes, Picture
 
 log = logging.getLogger("foveate.learning")
@@ -147,8 +147,9 @@ class Tutor:
             )
             return self.refit()
         examples, imprinter, bar = self.prepare()
-        model = imprinter([*self.room.kept.corrections, *self._examples(wanted)])
-        mark, new = examine(model, examples), tuple(set(wanted) - set(edition.corrections))
+        corrections = [*self.room.kept.corrections, *self._examples(wanted)]
+        model, mark = imprinter(corrections, examples, bar)
+        new = tuple(set(wanted) - set(edition.corrections))
         if new and (objection := mark.shortfall(bar)):
             return self._refuse(objection, new)
         cause = "correction" if new else "withdrawal"
@@ -180,8 +181,8 @@ class Tutor:
             return None
         examples, model = self.room.under(proposal.conditions), proposal.trunk
         if corrections := [*self.room.kept.corrections, *self._examples(wanted)]:
-            model = Imprinter.of(model, examples)(corrections)
-            if objection := examine(model, examples).shortfall(proposal.mark):
+            model, mark = Imprinter.of(model, examples)(corrections, examples, proposal.mark)
+            if objection := mark.shortfall(proposal.mark):
                 return self._refuse(objection)
         cause = "tuning" if studied != edition.studied else "conditions"
         edition = Edition(0, None, cause, wanted, studied, proposal.conditions, proposal.mark.ap50)

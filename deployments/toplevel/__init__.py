@@ -4,31 +4,41 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from foveate.deployments.classification import classify
+    from foveate.deployments.costs import bench
     from foveate.deployments.counting import count
     from foveate.deployments.detection import detect, detect_array, results
     from foveate.deployments.evaluation import evaluate
-    from foveate.deployments.models import info, load
+    from foveate.deployments.models import export, info, load
     from foveate.deployments.relearning import learn
     from foveate.deployments.service.running import run, serve
     from foveate.deployments.service.scenes import status
     from foveate.deployments.service.sizing import check
+    from foveate.deployments.sieve.running import sieve
     from foveate.deployments.snapshots import snapshot
     from foveate.deployments.training import train
+    from foveate.operators.learning.classic.estimators import HmaxClassifier, HmaxFeatures
     from foveate.stream.protocols import InputError
 
 __all__ = [
+    "HmaxClassifier",
+    "HmaxFeatures",
     "InputError",
+    "bench",
     "check",
+    "classify",
     "count",
     "detect",
     "detect_array",
     "evaluate",
+    "export",
     "info",
     "learn",
     "load",
     "results",
     "run",
     "serve",
+    "sieve",
     "snapshot",
     "status",
     "train",
@@ -45,6 +55,12 @@ _HOMES = {
     "run": "deployments.service.running",
     "serve": "deployments.service.running",
     "learn": "deployments.relearning",
+    "HmaxClassifier": "operators.learning.classic.estimators",
+    "HmaxFeatures": "operators.learning.classic.estimators",
+    "classify": "deployments.classification",
+    "sieve": "deployments.sieve.running",
+    "bench": "deployments.costs",
+    "export": "deployments.models",
     "check": "deployments.service.sizing",
     "count": "deployments.counting",
     "status": "deployments.service.scenes",

@@ -51,7 +51,7 @@ class Area(Settings):
 @router.get("")
 def overview(session: Labelling) -> dict[str, Any]:
     return {
-        "file": str(session.output),
+        "file": session.output.name,
         "classes": sorted({each.label for sheet in session.sheets for each in sheet.objects or ()}),
         "pictures": [
             {

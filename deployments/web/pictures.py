@@ -44,7 +44,14 @@ def inline_png(pixels: Bytes) -> str:
 
 
 def heat_png(heat: Bytes) -> str:
-    return inline_png(np.dstack([np.full((*heat.shape, 3), HEAT_COLOUR, np.uint8), heat]))
+    return inline_png(
+        np.dstack(
+            [
+                np.full((*heat.shape, 3), HEAT_COLOUR, np.uint8),
+                (heat * (heat / 255)).astype(np.uint8),
+            ]
+        )
+    )
 
 
 def listed(found: Detections) -> list[dict[str, Any]]:

@@ -59,6 +59,7 @@ def serve_site(site: Site, settings: HttpSettings) -> Iterator[int]:
         listener = socket.create_server((host, settings.port), family=family)
     except OSError as error:
         raise InputError(f"{host}:{settings.port}: cannot listen: {error.strerror}") from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # Or each reply waits 40 ms.
     config = uvicorn.Config(
         Guard(application(site), settings),
         log_config=None,

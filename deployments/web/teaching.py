@@ -143,8 +143,10 @@ def prototypes(site: TheSite, service: Running, stream: str) -> list[dict[str, A
     wins = np.zeros(len(shown))
     if view := site.views.last(stream):
         detector = Detector(model, model.threshold)
-        c1 = v1(retina(view.frame, detector), detector).bands[0].maps[-1][0, ::3, ::3]
-        wins = np.bincount(c1.argmax(axis=-1).ravel(), minlength=len(shown)) / c1[..., 0].size
+        for band in v1(retina(view.frame, detector), detector).bands[:1]:
+            c1 = band.maps[-1][0] if model.hierarchies else band.maps[-1].content[0].maps
+            winners = c1[::3, ::3].argmax(axis=-1).ravel()
+            wins = np.bincount(winners, minlength=len(shown)) / len(winners)
     return [
         {"png": pictures.inline_png(rgb[..., ::-1]), "wins": share}
         for rgb, share in zip(shown, wins.tolist(), strict=True)

@@ -4,14 +4,15 @@ from math import ceil, floor
 
 import numpy as np
 
+from foveate.operators.cortex.classic.windows import Windows
 from foveate.operators.cortex.heat import HeatMap
 from foveate.operators.cortex.model import Model
 from foveate.operators.cortex.percept import Band, Percept
-from foveate.operators.detections import Detections, boxes_around, centres, sigmoid
+from foveate.operators.detections import Detections, boxes_around, centres, logit, sigmoid
 from foveate.operators.frame import Attention, Frame
 from foveate.operators.kernels.peaks import find_peaks, unbeaten
 
-LEAST_EVIDENCE = -1.55
+LEAST_EVIDENCE = -1.4
 """A logit, and a low one, because the first pass is there to miss nothing."""
 
 
@@ -26,14 +27,27 @@ def find_blobs(percept: Percept, model: Model) -> Detections:
 
     Their scores are evidence (logits), not yet probabilities.
     """
+    if not model.bands:
+        whole = np.array([percept.frame.place.core], float)
+        return Detections(whole, np.zeros(1), np.zeros(1, np.int64), model.names)
     # Which of two nested boxes is right is for the second pass to say.
     found = suppress(Detections.join([_peaks(band, model) for band in percept.bands]), nested=False)
-    return _answered_for(found, percept.frame)
+    most = model.first.most if isinstance(model.first, Windows) else None
+    return _answered_for(found, percept.frame)[:most]
 
 
 def _peaks(band: Band, model: Model) -> Detections:
+    if isinstance(model.first, Windows):
+        boxes, peaks, classes = model.first.blobs(band.maps[-1])
+        return Detections((boxes + band.corner * 2) * band.step, logit(peaks), classes, model.names)
     heat_map = HeatMap(band.maps[-1], model.first)
-    points = find_peaks(heat_map.hottest_class()[0], LEAST_EVIDENCE)
+    hottest = heat_map.hottest_class()[0]
+    sought = (
+        band.active
+        if band.active is None
+        else band.active.repeat(model.first.subcells, 0).repeat(model.first.subcells, 1)
+    )
+    points = find_peaks(hottest, LEAST_EVIDENCE, sought)
     heat, offsets, extents = heat_map.read(np.zeros(len(points), np.int64), points)
     positions = (points[:, ::-1] + 0.5) * heat_map.spacing + band.corner
     boxes = boxes_around(positions + offsets, extents) * band.step
@@ -59,14 +73,19 @@ def _answered_for(found: Detections, frame: Frame) -> Detections:
 
 def attention_map(percept: Percept, model: Model) -> Attention:
     """The most heat that any band has at each of the finest band's points in the core."""
-    maps = [HeatMap(band.maps[-1], model.first) for band in percept.bands]
-    cell = maps[0].spacing * percept.bands[0].step
+    first, readouts = model.first, [band.maps[-1] for band in percept.bands]
+    if isinstance(first, Windows):
+        spacing, maps = float(first.cell), [logit(each.max(axis=2)) for each in readouts]
+    else:
+        spacing = first.cell / first.subcells
+        maps = [HeatMap(each, first).hottest_class()[0].astype(float) for each in readouts]
+    cell = spacing * percept.bands[0].step
     x0, y0, x1, y1 = percept.frame.place.core
     columns, rows = (np.arange(floor(a / cell), ceil(b / cell)) for a, b in ((x0, x1), (y0, y1)))
     layers = []
-    for octave, (band, heat_map) in enumerate(zip(percept.bands, maps, strict=True)):
-        left, top = (round(edge / heat_map.spacing) for edge in band.corner)
+    for octave, (band, hottest) in enumerate(zip(percept.bands, maps, strict=True)):
+        left, top = (round(edge / spacing) for edge in band.corner)
         window = np.ix_((rows >> octave) - top, (columns >> octave) - left)
-        layers.append(heat_map.hottest_class()[0][window])
+        layers.append(hottest[window])
     heat = np.rint(255 * sigmoid(np.max(layers, axis=0))).astype(np.uint8)
     return Attention(heat, cell, (int(columns[0]), int(rows[0])))

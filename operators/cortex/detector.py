@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 from math import ceil
 
+from foveate.operators.cortex.classic.windows import Windows
 from foveate.operators.cortex.glances import crop_reach
 from foveate.operators.cortex.heat import EXTENT_RANGE, LARGEST_OFFSET
-from foveate.operators.cortex.model import Model
+from foveate.operators.cortex.model import Model, SecondPass
 from foveate.operators.frame import Tiling
 from foveate.operators.kernels import retina
 from foveate.stream.protocols import InputError, Version
@@ -14,6 +15,7 @@ DEFAULT_TILE = 2048
 """In pixels of the finest band."""
 LARGEST_TILE = 8192
 """In pixels of the scene, unless the user asks for more."""
+WHOLE_DEPTH = 5
 
 
 @dataclass(frozen=True)
@@ -51,18 +53,22 @@ class Detector:
         A box centred in the core can be beaten by one half a box away. That one comes from a point
         a little further still, which consults its neighbours, which see through every layer.
         """
-        first = self.model.first
+        if isinstance(first := self.model.first, Windows):
+            return ceil(first.halo / first.cell) * first.cell
         reach = EXTENT_RANGE[1] / 2 + LARGEST_OFFSET + first.cell + first.reach + retina.RADIUS
         return ceil(reach / first.cell) * first.cell
 
     @property
     def depth(self) -> int:
         """How often a frame is halved: enough for the coarsest band, and for its crops."""
-        return max(1, int(self.model.coarsest_step).bit_length())
+        return (
+            max(1, int(self.model.coarsest_step).bit_length()) if self.model.bands else WHOLE_DEPTH
+        )
 
     def tiling(self, core: int | None = None) -> Tiling:
         model, grid = self.model, 2**self.depth
-        reach = max(self.band_halo + model.first.cell, crop_reach(model))
+        crops = crop_reach(model) if isinstance(model.second, SecondPass) else 0
+        reach = max(self.band_halo + model.first.cell, crops) * bool(model.bands)
         halo = ceil(reach * model.coarsest_step) + 2 * grid
         if core is None:
             core = min(round(DEFAULT_TILE * model.step), LARGEST_TILE)

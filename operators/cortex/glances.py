@@ -16,10 +16,12 @@ CENTRAL_POINTS = 4
 """The object that a crop is about peaks within this many points across its middle."""
 WIDEST_STEP = 2.5
 """The most that a crop's pixel spans, in pixels of the coarsest band. It bounds a tile's halo."""
-FURTHER_GLANCES = ((-1.1, (-1.12, 1.12)), (-0.2, (0.9, 0.9)))
-"""For each: the heat that the first glance must give a crop to earn it, and its zoom across and
-down. A negative zoom mirrors."""
-CROPS_AT_ONCE = 64
+HOPELESS, CERTAIN = -0.9, 0.1
+"""A crop gets a second glance if the first gives it more heat than the one, unless both passes give
+it more than the other."""
+SECOND_ZOOM = (-1.12, 1.12)
+"""Across and down. It is mirrored."""
+CROPS_AT_ONCE = 128
 """Few enough for their maps to stay in cache."""
 
 FIRST_PASS_SHARE = 0.4
@@ -49,7 +51,7 @@ def verify(pyramid: Pyramid, candidates: Detections, model: Model) -> Detections
     parts = [candidates[:0]]
     for start in range(0, len(candidates), CROPS_AT_ONCE):
         some = candidates[start : start + CROPS_AT_ONCE]
-        seen = scrutinise(pyramid, some.boxes, model)
+        seen = scrutinise(pyramid, some, model)
         boxes, evidence = weigh(some, seen, model)
         if model.imprints:
             votes, edges = np.split(model.imprints(seen.looks), [-BOX_VALUES], axis=1)
@@ -65,26 +67,24 @@ def weigh(candidates: Detections, seen: Glance, model: Model) -> tuple[Floats, F
     boxes = closer + FIRST_BOX_SHARE * (candidates.boxes - closer)
     second = seen.heat + model.size_prior(boxes, seen.heat.argmax(axis=1))[:, None]
     evidence = second + FIRST_PASS_SHARE * (candidates.scores[:, None] - second)
-    return boxes, evidence + JUDGE_WEIGHT * model.second.judge(seen.c2)[:, None]
+    return boxes, evidence + JUDGE_WEIGHT * model.tuned_second.judge(seen.c2)[:, None]
 
 
-def scrutinise(pyramid: Pyramid, boxes: Floats, model: Model) -> Glance:
-    """Glance at each box, then again at other scales where something may be there."""
-    seen = glance(pyramid, boxes, np.ones(2), model)
-    promise, centred, counts = seen.heat.max(axis=1), seen.boxes.copy(), np.ones((len(boxes), 1))
-    for least_heat, zoom in FURTHER_GLANCES:
-        rows = np.flatnonzero(promise > least_heat)
-        if len(rows):
-            again = glance(pyramid, centred[rows], np.array(zoom), model)
-            seen.heat[rows] += again.heat
-            seen.boxes[rows] += again.boxes
-            seen.c2[rows] = np.maximum(seen.c2[rows], again.c2)
-            counts[rows] += 1
-    return Glance(seen.heat / counts, seen.boxes / counts, seen.c2, seen.looks)
+def scrutinise(pyramid: Pyramid, candidates: Detections, model: Model) -> Glance:
+    """Glance at each, then again, recentred and at another scale, where there is doubt."""
+    seen = glance(pyramid, candidates.boxes, np.ones(2), model)
+    heat = seen.heat.max(axis=1)
+    rows = np.flatnonzero((heat > HOPELESS) & (np.minimum(heat, candidates.scores) < CERTAIN))
+    if len(rows):
+        again = glance(pyramid, seen.boxes[rows], np.array(SECOND_ZOOM), model)
+        seen.heat[rows] = (seen.heat[rows] + again.heat) / 2
+        seen.boxes[rows] = (seen.boxes[rows] + again.boxes) / 2
+        seen.c2[rows] = np.maximum(seen.c2[rows], again.c2)
+    return seen
 
 
 def glance(pyramid: Pyramid, boxes: Floats, zoom: Floats, model: Model) -> Glance:
-    hierarchy, fovea = model.second.hierarchy, model.second.fovea
+    hierarchy, fovea = model.tuned_second.hierarchy, model.tuned_second.fovea
     steps = (fovea.steps(extents(boxes)) / np.abs(zoom)).clip(max=WIDEST_STEP * model.coarsest_step)
     steps *= np.sign(zoom)
     corners = centres(boxes) - steps * fovea.crop / 2
@@ -101,9 +101,9 @@ def glance(pyramid: Pyramid, boxes: Floats, zoom: Floats, model: Model) -> Glanc
 
 def crop_reach(model: Model) -> float:
     """How far from a candidate's centre its glances can look, in pixels of the coarsest band."""
-    hierarchy = model.second.hierarchy
+    hierarchy = model.tuned_second.hierarchy
     recentring = CENTRAL_POINTS / 2 * hierarchy.cell / hierarchy.subcells + LARGEST_OFFSET
-    return (recentring + model.second.fovea.crop / 2) * WIDEST_STEP
+    return (recentring + model.tuned_second.fovea.crop / 2) * WIDEST_STEP
 
 
 def _quarters(top: Bytes) -> Bytes:

@@ -7,9 +7,6 @@ import numpy as np
 from foveate.operators.detections import Floats
 from foveate.operators.picture import Bytes
 
-TUNING_WIDTH = 0.15
-"""The sigma of PANN's S cell, exp(-(1 - w·x) / sigma): a cell answers to its own crop's like."""
-
 
 @dataclass(frozen=True)
 class Imprints:
@@ -19,13 +16,15 @@ class Imprints:
     """(cells, features): the crops that the model had wrong."""
     changes: Floats
     """(cells, classes + 4): to each class's evidence, and to a box's edges in shares of it."""
+    width: float
+    """Of PANN's S cell, exp(-(1 - w·x) / width): how unlike its own crop another may be."""
 
     def responses(self, looks: Bytes) -> Floats:
         """(crops, cells), from 0 to 1."""
         # Whole numbers, so that the product's rounding cannot depend on how many rows there are.
         seen, known = (each.astype(np.float64) - self.usual for each in (looks, self.looks))
         lengths = np.sqrt(np.outer((seen**2).sum(axis=1), (known**2).sum(axis=1)) + 1)
-        responses: Floats = np.exp((seen @ known.T / lengths - 1) / TUNING_WIDTH)
+        responses: Floats = np.exp((seen @ known.T / lengths - 1) / self.width)
         return responses
 
     def __call__(self, looks: Bytes) -> Floats:

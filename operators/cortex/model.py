@@ -1,19 +1,26 @@
 """A trained model: two hierarchies of cells, and what they need to know about their objects."""
 
 from dataclasses import dataclass, field, replace
-from math import prod
-from typing import Any, Self
+from math import ceil, prod
+from typing import Any, Self, TypeAlias
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from foveate.operators.cortex.calibration import Calibration
+from foveate.operators.cortex.classic.crops import GlobalPass
+from foveate.operators.cortex.classic.windows import Windows
 from foveate.operators.cortex.imprints import Imprints
-from foveate.operators.detections import Floats, sigmoid, sizes
+from foveate.operators.detections import Floats, sizes
 from foveate.operators.imagery import Imagery
 from foveate.operators.kernels.cells import Layer
 from foveate.operators.kernels.match import match
+from foveate.operators.kernels.retina import equalise
 from foveate.operators.picture import COLOUR_PLANES, Bytes
 from foveate.stream.protocols import Allocator, InputError, Version
+
+Mask: TypeAlias = NDArray[np.bool_] | None
 
 SIZE_TOLERANCE = 0.72
 """The deviation, in the logarithm of size, by which objects may differ from those in training."""
@@ -49,6 +56,35 @@ class Hierarchy:
             total += 2 * layer.prototypes.size / (spacing * layer.stride) ** 2
             spacing *= layer.shrink
         return total
+
+    @property
+    def cells(self) -> list[int]:
+        return [layer.cells for layer in self.layers[:-1]]
+
+    def see(
+        self, planes: Bytes, corner: object, size: object, allocate: Allocator = np.empty
+    ) -> Bytes:
+        return equalise(planes, allocate)
+
+    def v1(self, maps: Bytes, allocate: Allocator = np.empty, active: Mask = None) -> Bytes:
+        return self._run(range(1), maps, allocate, active)
+
+    def v2(self, maps: Bytes, allocate: Allocator = np.empty, active: Mask = None) -> Bytes:
+        return self._run(range(1, 2), maps, allocate, active)
+
+    def classify(self, maps: Bytes, allocate: Allocator = np.empty, active: Mask = None) -> Any:
+        return self._run(range(2, len(self.layers)), maps, allocate, active)
+
+    def _run(self, indices: range, maps: Bytes, allocate: Allocator, active: Mask) -> NDArray[Any]:
+        """Each layer is run on the `active` cells, and on as many more as those above it see."""
+        for index in indices:
+            needed = None
+            if active is not None:
+                below = Hierarchy(self.layers[: index + 1], 1)
+                side = 2 * ceil((self.reach - below.reach) / self.cell + 1) + 1
+                needed = cv2.dilate(active.view(np.uint8), np.ones((side, side), np.uint8))
+            maps = match(self.layers[index], maps, allocate, needed=needed)
+        return maps
 
 
 def run_layers(
@@ -91,26 +127,16 @@ class Linear:
 
 
 @dataclass(frozen=True)
-class Calibration:
-    """From a pass's evidence for an object to the probability that it is one."""
-
-    slope: float = 1.0
-    intercept: float = 0.0
-
-    def __call__(self, evidence: Floats) -> Floats:
-        return sigmoid(self.slope * evidence + self.intercept)
-
-    def evidence_for(self, probability: float) -> float:
-        return (float(np.log(probability / (1 - probability))) - self.intercept) / self.slope
-
-
-@dataclass(frozen=True)
 class SecondPass:
     hierarchy: Hierarchy
     fovea: Fovea
     judge: Linear
     """Scores a crop's global C2."""
     calibration: Calibration = Calibration()
+
+    @property
+    def cells(self) -> list[int]:
+        return self.hierarchy.cells
 
 
 @dataclass(frozen=True)
@@ -131,10 +157,11 @@ class Model:
     step: float
     """Scene pixels to a pixel of the finest scale band. Each further band doubles it."""
     bands: int
+    """With none, the model classifies whole pictures, by its second pass alone."""
     sizes: Floats
     """(classes, quantiles): how large each class's objects were in training, in scene pixels."""
-    first: Hierarchy
-    second: SecondPass
+    first: Hierarchy | Windows
+    second: SecondPass | GlobalPass
     threshold: float
     version: Version
     recipe: str
@@ -145,11 +172,25 @@ class Model:
     imprints: Imprints | None = None
 
     @property
-    def hierarchies(self) -> tuple[Hierarchy, Hierarchy]:
-        return self.first, self.second.hierarchy
+    def tuned_first(self) -> Hierarchy:
+        if not isinstance(self.first, Hierarchy):
+            raise InputError(f"this needs a tuned first pass, which recipe {self.recipe} has not")
+        return self.first
 
-    def with_hierarchies(self, first: Hierarchy, second: Hierarchy) -> Self:
-        return replace(self, first=first, second=replace(self.second, hierarchy=second))
+    @property
+    def tuned_second(self) -> SecondPass:
+        assert isinstance(self.second, SecondPass)
+        return self.second
+
+    @property
+    def hierarchies(self) -> list[Hierarchy]:
+        """Those of the passes that are tuned. A tuned second pass follows a tuned first."""
+        both = self.first, getattr(self.second, "hierarchy", None)
+        return [each for each in both if isinstance(each, Hierarchy)]
+
+    def with_hierarchies(self, first: Hierarchy, second: Hierarchy | None = None) -> Self:
+        later = replace(self.tuned_second, hierarchy=second) if second else self.second
+        return replace(self, first=first, second=later)
 
     @property
     def object_size(self) -> float:
@@ -179,6 +220,8 @@ class Model:
 
     def prototype_pictures(self) -> Bytes:
         """V1's prototypes as (cells, size, size, 3) RGB, each stretched to full contrast."""
+        if isinstance(self.first, Windows):
+            return self.first.area1.pictures()
         contrast, brightness, cb, cr = np.moveaxis(self.first.layers[0].prototypes, 2, 0)[:4] / 127
         luma = contrast + brightness / 2
         if self.planes == 1:

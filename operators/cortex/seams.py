@@ -1,18 +1,15 @@
 """After the lanes: the results of a scene's tiles become one, with each object in it once."""
 
-import base64
-import io
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, replace
 from math import prod
-from typing import Any
 
 import numpy as np
 
 from foveate.operators.cortex.blobs import suppress
 from foveate.operators.detections import Detections, centres
-from foveate.operators.frame import Attention, Georeference, Place, Result
-from foveate.operators.plain import tupled
+from foveate.operators.frame import Attention, Place, Result
+from foveate.operators.saving import from_state, to_state
 from foveate.stream.protocols import State
 
 LARGEST_HELD = 4096**2
@@ -74,13 +71,13 @@ class Seams:
             yield self._close(Result(last.place, last.detections[:0], last.model, opens=False))
 
     def save(self) -> State:
-        self._saved += map(_to_state, self._tiles[len(self._saved) :])
+        self._saved += map(to_state, self._tiles[len(self._saved) :])
         return [asdict(self._scene), *self._saved] if self._saved else None
 
     def restore(self, state: State) -> None:
         scene, *self._saved = state or [{}]
         self._scene = _Progress(**scene)
-        self._tiles = list(map(_from_state, self._saved))
+        self._tiles = list(map(from_state, self._saved))
 
     def _in_pieces(self, place: Place) -> bool:
         large = place.time is None and prod(place.scene_size) > LARGEST_HELD
@@ -182,47 +179,3 @@ def _mosaic(maps: list[Attention], place: Place) -> Attention:
         (x, y), (height, width) = part.origin, part.heat.shape
         heat[y : y + height, x : x + width] = part.heat
     return Attention(heat, cell)
-
-
-def _to_state(tile: Result) -> State:
-    found, attention = tile.detections, tile.attention
-    return {
-        "place": asdict(tile.place),
-        "model": tile.model,
-        "unverified": tile.unverified,
-        "names": found.names,
-        "columns": [_pack(column) for column in (found.boxes, found.scores, found.classes)],
-        "crops": None if found.crops is None else [_text(crop) for crop in found.crops],
-        "attention": attention and [_pack(attention.heat), attention.cell, attention.origin],
-        "observed": tile.observed and _text(tile.observed),
-    }
-
-
-def _from_state(state: State) -> Result:
-    place = tupled(state["place"])
-    place["georeference"] = place["georeference"] and Georeference(**place["georeference"])
-    boxes, scores, classes = map(_unpack, state["columns"])
-    crops, attention = state["crops"], state["attention"]
-    if crops is not None:
-        crops = np.array([base64.b64decode(crop) for crop in crops], object)
-    return Result(
-        Place(**place),
-        Detections(boxes, scores, classes, tuple(state["names"]), crops),
-        state["model"],
-        state["unverified"],
-        attention and Attention(_unpack(attention[0]), attention[1], tuple(attention[2])),
-        observed=state["observed"] and base64.b64decode(state["observed"]),
-    )
-
-
-def _text(data: bytes) -> str:
-    return base64.b64encode(data).decode()
-
-
-def _pack(array: np.ndarray) -> str:
-    np.savez_compressed(file := io.BytesIO(), array=array)
-    return _text(file.getvalue())
-
-
-def _unpack(text: str) -> Any:
-    return np.load(io.BytesIO(base64.b64decode(text)))["array"]

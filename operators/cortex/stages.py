@@ -7,27 +7,27 @@ import numpy as np
 
 from foveate.operators.cortex.blobs import attention_map, find_blobs
 from foveate.operators.cortex.detector import Detector
-from foveate.operators.cortex.glances import verify
 from foveate.operators.cortex.percept import Attended, Band, Percept
 from foveate.operators.cortex.pyramid import Pyramid
 from foveate.operators.cortex.reporting import observed, reportable
+from foveate.operators.cortex.settling import settle
 from foveate.operators.detections import Detections
 from foveate.operators.frame import Frame, Place, Result
-from foveate.operators.kernels.retina import equalise
 from foveate.stream.protocols import Allocator
 
 
 def retina(frame: Frame, detector: Detector, allocate: Allocator = np.empty) -> Percept:
     """Resample the frame into scale bands, an octave apart, and equalise their contrast."""
-    model = detector.model
-    if frame.blank:
+    model, cell = detector.model, detector.model.first.cell
+    still = frame.changes and frame.changes.distances.all() and not detector.keep_attention
+    if frame.blank or still:
         return Percept(frame, Pyramid((), frame.place.origin, None), ())
     model.require_planes(len(frame.picture.planes), frame.place.source)
     pyramid = Pyramid.build(frame.picture, detector.depth, frame.place.origin, allocate)
     bands = []
     for octave in range(model.bands):
         step = model.step * 2**octave
-        x0, y0, x1, y1 = _window(frame.place, step, model.first.cell, detector.band_halo)
+        x0, y0, x1, y1 = _window(frame.place, step, cell, detector.band_halo)
         planes = pyramid.cut(
             np.zeros((1, 2)),
             np.full((1, 2), step),
@@ -36,30 +36,40 @@ def retina(frame: Frame, detector: Detector, allocate: Allocator = np.empty) -> 
             allocate,
             (x0, y0),
         )
-        bands.append(Band(step, (x0, y0), (equalise(planes, allocate),)))
+        width, height = (ceil(side / step) for side in frame.place.scene_size)
+        on_scene = min(x1, width) - x0, min(y1, height) - y0
+        seen = model.first.see(planes, (x0, y0), on_scene, allocate)
+        xs, ys = (np.arange(a + cell / 2, b, cell) * step for a, b in ((x0, x1), (y0, y1)))
+        bands.append(
+            Band(step, (x0, y0), (seen,), frame.changes and frame.changes.revisited(xs, ys))
+        )
     return Percept(frame, pyramid, tuple(bands))
 
 
 def v1(percept: Percept, detector: Detector, allocate: Allocator = np.empty) -> Percept:
     """S1 and C1: match every patch against edges and spots, and pool."""
-    return percept.through(detector.model.first.layers[:1], allocate)
+    return percept.through(detector.model.first.v1, allocate, not detector.keep_attention)
 
 
 def v2(percept: Percept, detector: Detector, allocate: Allocator = np.empty) -> Percept:
     """S2 and local C2: match every patch of C1 against parts of objects, and pool."""
-    return percept.through(detector.model.first.layers[1:2], allocate)
+    return percept.through(detector.model.first.v2, allocate, not detector.keep_attention)
 
 
 def classifier(percept: Percept, detector: Detector, allocate: Allocator = np.empty) -> Percept:
     """Read a heat and a box from each neighbourhood of local C2."""
-    return percept.through(detector.model.first.layers[2:], allocate)
+    return percept.through(detector.model.first.classify, allocate, not detector.keep_attention)
 
 
 def blobs(percept: Percept, detector: Detector, allocate: Allocator = np.empty) -> Attended:
     """Turn the heat's peaks into attention crops."""
-    if percept.frame.blank:
+    if not percept.pyramid.planes:
         return Attended(percept, Detections.empty(detector.model.names), None)
-    attention = attention_map(percept, detector.model) if detector.keep_attention else None
+    attention = (
+        attention_map(percept, detector.model)
+        if detector.keep_attention and percept.bands
+        else None
+    )
     return Attended(percept, find_blobs(percept, detector.model), attention)
 
 
@@ -68,7 +78,7 @@ def second_pass(attended: Attended, detector: Detector, allocate: Allocator = np
     model, percept, candidates = detector.model, attended.percept, attended.candidates
     count = len(candidates) if detector.second_pass else 0
     budget = count if detector.crop_budget is None else min(count, detector.crop_budget)
-    verified, rest = verify(percept.pyramid, candidates[:budget], model), candidates[budget:]
+    verified, rest = settle(percept, candidates[:budget], model), candidates[budget:]
     found = Detections.join(
         [
             replace(verified, scores=model.second.calibration(verified.scores)),
@@ -84,6 +94,7 @@ def second_pass(attended: Attended, detector: Detector, allocate: Allocator = np
         attended.attention,
         observed=observed(percept.frame),
         failure=percept.frame.failure,
+        changes=percept.frame.changes,
     )
 
 

@@ -6,7 +6,7 @@ from typing import Any, Literal, get_args
 import numpy as np
 from numpy.typing import NDArray
 
-Response = Literal["linear", "normalised", "absolute", "distance"]
+Response = Literal["linear", "normalised", "centred", "absolute", "distance"]
 
 BRIGHTEST = 127
 """Activations are 7-bit, so that no instruction set saturates."""
@@ -23,6 +23,7 @@ class Layer:
 
         linear      w·x
         normalised  w·x / sqrt(|x|² + softness)
+        centred     the same with x less its mean, for prototypes whose mean is zero
         absolute    |w·x| / sqrt(|x|² + softness)
         distance    2w·x - |x|², which is |w|² less the squared distance
 
@@ -31,8 +32,8 @@ class Layer:
     `stride * pool` times smaller, rounded down.
     """
 
-    prototypes: NDArray[np.int8]
-    """(size, size, channels, cells)"""
+    prototypes: NDArray[Any]
+    """(size, size, channels, cells) of int8; or of float32, for a readout that takes floats."""
     gain: NDArray[np.float32]
     bias: NDArray[np.float32]
     response: Response = "linear"
@@ -48,14 +49,24 @@ class Layer:
         size, width, channels, cells = self.prototypes.shape
         if size != width or size < self.stride or self.stride < 1 or self.pool not in (1, 2):
             raise ValueError("a layer has square patches that cover its stride, and pools 1 or 2")
-        if self.prototypes.dtype != np.int8 or self.response not in get_args(Response):
+        precise = self.floats and self.readout
+        if not (precise or self.prototypes.dtype == np.int8) or self.response not in get_args(
+            Response
+        ):
             raise ValueError("a layer has int8 prototypes, and one of the known responses")
-        if channels % CHANNEL_GROUP or not self.gain.shape == self.bias.shape == (cells,):
+        if (
+            channels * self.prototypes.itemsize % CHANNEL_GROUP
+            or not self.gain.shape == self.bias.shape == (cells,)
+        ):
             raise ValueError("a layer takes channels in fours, with a gain and bias for each cell")
 
     def __getstate__(self) -> dict[str, Any]:
         # A copy would lose the alignment, and may be bound for another kind of CPU.
         return {**self.__dict__, "packed": {}}
+
+    @property
+    def floats(self) -> bool:
+        return bool(self.prototypes.dtype == np.float32)
 
     @property
     def size(self) -> int:

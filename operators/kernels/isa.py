@@ -67,6 +67,13 @@ def _portable(
     return builder.add(total, builder.add(*halves(pairs, 32)))
 
 
+def float_dot(
+    builder: ir.IRBuilder, total: ir.Value, pixel: ir.Value, weights: ir.Value
+) -> ir.Value:
+    """For reference values, on any CPU. A lane then has one activation and one weight."""
+    return call(builder, f"llvm.fmuladd.v{total.type.count}f32", total.type, pixel, weights, total)
+
+
 FASTEST_FIRST = (
     InstructionSet("avx512-vnni", frozenset({"avx512vnni", "avx512bw"}), 16, 6, _vnni),
     InstructionSet("avx-vnni", frozenset({"avxvnni"}), 8, 2, _vnni),

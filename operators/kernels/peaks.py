@@ -15,9 +15,14 @@ WITHIN = 0.92
 """The share of a box that must lie in another for the two to be nested."""
 
 
-def find_peaks(heat: NDArray[np.float32], floor: float) -> NDArray[np.int64]:
+def find_peaks(
+    heat: NDArray[np.float32], floor: float, where: NDArray[np.bool_] | None = None
+) -> NDArray[np.int64]:
     """(row, column) of each value above `floor` that none of its eight neighbours exceeds."""
-    rows, columns = np.divmod(np.flatnonzero(heat > floor), heat.shape[1])
+    warm = heat > floor
+    rows, columns = np.divmod(
+        np.flatnonzero(warm if where is None else warm & where), heat.shape[1]
+    )
     peak = _are_peaks(np.ascontiguousarray(heat), rows, columns)
     return np.column_stack([rows[peak], columns[peak]])
 

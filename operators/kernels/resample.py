@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from numpy.lib.stride_tricks import as_strided
 from numpy.typing import NDArray
 
 from foveate.operators.kernels.jit import inlined, kernel
@@ -55,6 +56,7 @@ def _sample(plane: Any, grids: Any, rows: Any, out: Any) -> None:
     lefts, shares = np.empty(out.shape[2], np.uint32), np.empty(out.shape[2], np.uint32)
     # Two rows blended, then a spare value for the last pixel's neighbour, then grey.
     blended = np.full(width + 3, GREY << 8, np.uint16)
+    neighbours = as_strided(blended[: (width + 3) // 2 * 2].view(np.uint32), (width + 2,), (2,))
     pairs = np.empty(out.shape[2], np.uint32)
     for index in range(len(rows)):
         x0, y0, x_step, y_step = grids[index]
@@ -70,7 +72,7 @@ def _sample(plane: Any, grids: Any, rows: Any, out: Any) -> None:
             if inside:
                 upper, lower = plane[top, first:last], plane[min(top + 1, height - 1), first:last]
                 _blend_rows(upper, lower, share, blended[first:last])
-                _blend_columns(blended, lefts, shares, pairs, line)
+                _blend_columns(neighbours, lefts, shares, pairs, line)
             else:
                 line[:] = GREY
 
@@ -93,8 +95,7 @@ def _blend_rows(upper: Any, lower: Any, share: int, out: Any) -> None:
 def _blend_columns(row: Any, lefts: Any, shares: Any, pairs: Any, out: Any) -> None:
     # Only fetching is scalar; apart from it, the arithmetic vectorises.
     for x in range(len(out)):
-        left = np.uint64(lefts[x])
-        pairs[x] = row[left] | row[left + np.uint64(1)] << 16
+        pairs[x] = row[np.uint64(lefts[x])]
     for x in range(len(out)):
         pair, share = pairs[x], shares[x]
         mixed = (pair & 0xFFFF) * np.uint32(256 - share) + (pair >> 16) * share

@@ -15,7 +15,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from foveate.operators.kernels.cells import BRIGHTEST, CHANNEL_GROUP
-from foveate.operators.kernels.isa import BY_NAME, call
+from foveate.operators.kernels.isa import BY_NAME, call, float_dot
 
 ROWS = 2
 VECTORS = 2
@@ -31,9 +31,11 @@ class Shape:
     isa: str
     response: str
     size: int
+    """0 if it is given at run time."""
     stride: int
-    channels: int
+    pixel_bytes: int
     pool: int
+    input_bytes: int
     output_bytes: int
 
     def __str__(self) -> str:
@@ -52,17 +54,23 @@ class _TileBuilder:
         self.builder, self.shape, self.isa = builder, shape, BY_NAME[shape.isa]
         self.ints = ir.VectorType(_INT, self.isa.lanes)
         self.floats = ir.VectorType(_FLOAT, self.isa.lanes)
+        self.precise = shape.input_bytes == 4
+        self.sums = self.floats if self.precise else self.ints
+        self.dot = float_dot if self.precise else self.isa.dot
         self.vector_bytes = 4 * self.isa.lanes
         self.patches = list(product(range(ROWS), range(self.isa.columns)))
 
     def emit(self, *arguments: ir.Value) -> None:
-        pixels, pitch, weights, constants, norms, norm_pitch, out, out_pitch, out_step = arguments
+        pixels, pitch, weights, constants, norms, norm_pitch, out, out_pitch, out_step, size = (
+            arguments
+        )
         pool = self.shape.pool
         offsets, gains, biases = (
             [self.vector(constants, row * VECTORS + v, kind) for v in range(VECTORS)]
-            for row, kind in enumerate((self.ints, self.floats, self.floats))
+            for row, kind in enumerate((self.sums, self.floats, self.floats))
         )
-        totals = self.accumulate(pixels, pitch, weights, offsets)
+        size = _ADDRESS(self.shape.size) if self.shape.size else size
+        totals = self.accumulate(pixels, pitch, weights, offsets, size)
         for row, column, v in product(
             range(ROWS // pool), range(self.isa.columns // pool), range(VECTORS)
         ):
@@ -78,34 +86,40 @@ class _TileBuilder:
             self.store(value, self.at(out, (row, out_pitch), (column, out_step), along))
 
     def accumulate(
-        self, pixels: ir.Value, pitch: ir.Value, weights: ir.Value, offsets: list[ir.Value]
+        self,
+        pixels: ir.Value,
+        pitch: ir.Value,
+        weights: ir.Value,
+        offsets: list[ir.Value],
+        size: ir.Value,
     ) -> dict[tuple[int, int], list[ir.Value]]:
         builder, shape = self.builder, self.shape
-        groups = shape.size * shape.channels // CHANNEL_GROUP
+        groups = builder.mul(size, _ADDRESS(shape.pixel_bytes // CHANNEL_GROUP))
         block_bytes = VECTORS * self.vector_bytes
         totals = {
             patch: [cgutils.alloca_once_value(builder, offset) for offset in offsets]
             for patch in self.patches
         }
         with (
-            cgutils.for_range(builder, _ADDRESS(shape.size)) as row,
-            cgutils.for_range(builder, _ADDRESS(groups)) as group,
+            cgutils.for_range(builder, size) as row,
+            cgutils.for_range(builder, groups) as group,
         ):
-            block = self.at(weights, (row.index, groups * block_bytes), (group.index, block_bytes))
-            cells = [self.vector(block, v, self.ints) for v in range(VECTORS)]
+            word = builder.add(builder.mul(row.index, groups), group.index)
+            block = self.at(weights, (word, block_bytes))
+            cells = [self.vector(block, v, self.sums) for v in range(VECTORS)]
             corner = self.at(pixels, (row.index, pitch), (group.index, CHANNEL_GROUP))
             for y, x in self.patches:
                 patch = self.at(
-                    corner, (y * shape.stride, pitch), (x * shape.stride, shape.channels)
+                    corner, (y * shape.stride, pitch), (x * shape.stride, shape.pixel_bytes)
                 )
-                four = self.broadcast(patch, self.ints)
+                four = self.broadcast(patch, self.sums)
                 for total, cell in zip(totals[y, x], cells, strict=True):
-                    builder.store(self.isa.dot(builder, builder.load(total), four, cell), total)
+                    builder.store(self.dot(builder, builder.load(total), four, cell), total)
         return {patch: [builder.load(total) for total in totals[patch]] for patch in totals}
 
     def respond(self, total: ir.Value, norm_address: ir.Value) -> ir.Value:
         builder, response = self.builder, self.shape.response
-        value = builder.sitofp(total, self.floats)
+        value = total if self.precise else builder.sitofp(total, self.floats)
         if response == "linear":
             return value
         norm = self.broadcast(norm_address, self.floats)

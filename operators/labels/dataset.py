@@ -50,3 +50,5 @@ class Labels:
     """For map labels: which ground counts as fully labelled, in words."""
     points: bool = False
     """Whether the objects were all marked by points."""
+    whole: bool = False
+    """Whether each picture is one object, of the class that its folder names."""

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from foveate.operators.imagery import AS_STORED, Length, Viewing
@@ -10,6 +10,7 @@ from foveate.operators.labels import (
     coco,
     cvat,
     dota,
+    folders,
     labelme,
     labelme_xml,
     maps,
@@ -71,6 +72,7 @@ def read_labels(
     label_field: str | None = None,
     viewing: Viewing = AS_STORED,
     needs_objects: bool = True,
+    by_folder: bool = False,
 ) -> Labels:
     """Read a label file, or a folder of them, and check it against its pictures.
 
@@ -80,12 +82,15 @@ def read_labels(
     `split` chooses a part of a YOLO data set; with no test part, validation stands in.
     `label_field` holds a map layer's classes. `viewing` has the bands, the area that was fully
     labelled, and any model's imagery. Without `needs_objects`, pure background is accepted.
+    With `by_folder`, a folder that holds no label files may hold a folder for each class.
     """
     length = None if size is None else Length.parse(size)
     file, _, layer = str(path).partition(".gpkg:")
     path = Path(f"{file}.gpkg") if layer else path
     with blaming(path):
         finder = Finder(images, split, label_field, layer or None, viewing.aoi)
+        if by_folder and path.is_dir() and (sheets := _by_folder(path)):
+            return replace(checked(path, sheets, None, classes), whole=True)
         sheets = _read_folder(path, finder) if path.is_dir() else _read_file(path, finder)
         sheets += [Sheet(place, picture) for place in background for picture in _pictures(place)]
         labels = checked(path, sheets, length, classes, needs_objects)
@@ -96,6 +101,11 @@ def read_labels(
         from foveate.operators.labels.grounding import grounded
 
         return grounded(labels, viewing, on_map)
+
+
+def _by_folder(root: Path) -> list[Sheet]:
+    labelled = any(_recognised(Document(file)) for file in files_under(root))
+    return [] if labelled else folders.sheets_by_folder(root)
 
 
 def _is_raster(picture: Path) -> bool:

@@ -7,9 +7,11 @@ import numpy as np
 from sklearn.linear_model import LogisticRegression
 
 from foveate.operators.cortex.blobs import suppress
+from foveate.operators.cortex.calibration import Calibration
 from foveate.operators.cortex.detector import Detector
-from foveate.operators.cortex.glances import scrutinise, verify
-from foveate.operators.cortex.model import Calibration, Estimate, Linear, Model
+from foveate.operators.cortex.glances import scrutinise
+from foveate.operators.cortex.model import Estimate, Linear, Model
+from foveate.operators.cortex.settling import settle
 from foveate.operators.cortex.stages import attend
 from foveate.operators.detections import Detections, Floats, centres, iou
 from foveate.operators.labels.dataset import Labels
@@ -80,17 +82,17 @@ def worst_mistakes(sightings: list[Sighting]) -> Mistakes:
 
 def fit_judge(model: Model, examples: list[Example], sightings: list[Sighting]) -> Linear:
     """A classifier of global C2, fitted to the crops that the first pass attends to."""
-    features, right = [np.empty((0, len(model.second.judge.weights)))], [np.empty(0, bool)]
+    features, right = [np.empty((0, len(model.tuned_second.judge.weights)))], [np.empty(0, bool)]
     for sighting in sightings:
         example = examples[sighting.example]
-        boxes = sighting.candidates.boxes[: -(-JUDGED_CROPS // len(sightings))]
-        if len(boxes):
-            seen = scrutinise(example.pyramid, boxes, model)
+        some = sighting.candidates[: -(-JUDGED_CROPS // len(sightings))]
+        if len(some):
+            seen = scrutinise(example.pyramid, some, model)
             features.append(seen.c2)
             right.append(_best_overlaps(seen.boxes, example) >= HIT_OVERLAP)
     answers = np.concatenate(right)
     if len(np.unique(answers)) < 2:
-        return model.second.judge
+        return model.tuned_second.judge
     fitted = LogisticRegression(C=JUDGE_FREEDOM, class_weight="balanced", max_iter=500)
     fitted.fit(np.concatenate(features), answers)
     return Linear(fitted.coef_[0], float(fitted.intercept_[0]))
@@ -104,7 +106,7 @@ def calibrate(model: Model, examples: list[Example]) -> Model:
             model, first_calibration=USUAL, second=replace(model.second, calibration=USUAL)
         )
     attended = [attend(example.frame, Detector(model, 0)) for example in held]
-    verified = [suppress(verify(each.percept.pyramid, each.candidates, model)) for each in attended]
+    verified = [suppress(settle(each.percept, each.candidates, model)) for each in attended]
     labels = Labels(Path(), model.names, tuple(example.labels for example in held))
     first = evaluate(labels, [each.candidates for each in attended]).overall
     both = evaluate(labels, verified).overall
@@ -116,7 +118,7 @@ def calibrate(model: Model, examples: list[Example]) -> Model:
     enough = both.objects >= LEAST_HELD_BACK
     return replace(
         model,
-        threshold=threshold,
+        threshold=threshold if model.bands else 0,
         estimate=Estimate(point.precision, point.recall, both.objects) if enough else None,
         first_calibration=_fit_calibration(first),
         second=replace(model.second, calibration=calibration),

@@ -190,18 +190,18 @@ class Lessons:
         return Batch(None, where, extent, classes, trust, known.reshape(count, points, points))
 
 
-def courses(
-    recipe: Recipe, step: float, overhead: bool, rng: np.random.Generator
-) -> tuple[Lessons, Lessons]:
-    """The lessons of the first pass, and of the second."""
-    variety = recipe.augmentation
-    first = BandFraming(step, recipe.first.crop, overhead, variety)
-    second = FovealFraming(fovea_of(recipe), overhead, variety)
-    return (
-        Lessons(recipe.first, first, variety, rng.spawn(1)[0]),
-        Lessons(recipe.second, second, variety, rng.spawn(1)[0]),
-    )
+def courses(recipe: Recipe, step: float, overhead: bool, rng: np.random.Generator) -> list[Lessons]:
+    """The lessons of each pass that is tuned."""
+    variety, lessons = recipe.augmentation, []
+    for name, plan in recipe.tuned.items():
+        framing: Callable[[Spots, np.random.Generator], Views] = (
+            BandFraming(step, plan.crop, overhead, variety)
+            if name == "first"
+            else FovealFraming(fovea_of(recipe), overhead, variety)
+        )
+        lessons.append(Lessons(plan, framing, variety, rng.spawn(1)[0]))
+    return lessons
 
 
 def fovea_of(recipe: Recipe) -> Fovea:
-    return Fovea(recipe.second.crop, recipe.crop_object_size, recipe.squaring)
+    return Fovea(recipe.tuned["second"].crop, recipe.crop_object_size, recipe.squaring)

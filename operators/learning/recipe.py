@@ -6,9 +6,10 @@ from pathlib import Path
 from typing import Annotated, Literal, Self
 
 import yaml
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import BeforeValidator, Field, ValidationError, model_validator
 
-from foveate.operators.kernels.cells import CHANNEL_GROUP, Response
+from foveate.operators.kernels.cells import CHANNEL_GROUP
+from foveate.operators.learning.classic.plans import GlobalPlan, Precision, Strict, WindowsPlan
 from foveate.stream.protocols import InputError
 
 Share = Annotated[float, Field(ge=0, le=1)]
@@ -16,16 +17,12 @@ Share = Annotated[float, Field(ge=0, le=1)]
 MOST_CLASSES_PAID_FOR = 20
 
 
-class _Strict(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
-
-
-class LayerPlan(_Strict):
+class LayerPlan(Strict):
     cells: int = Field(gt=0, le=4096, multiple_of=CHANNEL_GROUP)
     size: int = Field(gt=0, le=64)
     stride: int = Field(default=1, gt=0)
     pool: Literal[1, 2] = 1
-    response: Response = "linear"
+    response: Literal["linear", "normalised", "absolute", "distance"] = "linear"
     start: Literal["random", "hebbian", "imprinted", "gabor"] = "random"
     tuned: bool = True
 
@@ -38,7 +35,7 @@ class LayerPlan(_Strict):
         return self
 
 
-class HierarchyPlan(_Strict):
+class HierarchyPlan(Strict):
     layers: tuple[LayerPlan, ...] = Field(min_length=2, max_length=32)
     """V1, V2, then the classifier's layers. The readout is added to them."""
     subcells: int = Field(default=2, gt=0, le=4)
@@ -72,7 +69,7 @@ class HierarchyPlan(_Strict):
         return self
 
 
-class Augmentation(_Strict):
+class Augmentation(Strict):
     zoom: float = Field(default=1.8, ge=1)
     """Objects are shown up to this many times larger or smaller than they were labelled."""
     turned: Share = 0.4
@@ -83,26 +80,63 @@ class Augmentation(_Strict):
     """The share of crops whose hues are turned."""
 
 
-class Recipe(_Strict):
+def _or_else(classic: type[Strict]) -> BeforeValidator:
+    """A pass with `layers` is tuned. Choosing first gives errors that speak of one kind alone."""
+    return BeforeValidator(
+        lambda given: (
+            given
+            if isinstance(given, Strict)
+            else (
+                classic if isinstance(given, dict) and "v2" in given else HierarchyPlan
+            ).model_validate(given)
+        )
+    )
+
+
+class Recipe(Strict):
     name: str
-    object_size: float = Field(ge=8, le=48)
+    object_size: float = Field(ge=8, le=256)
     """The side, in pixels of the finest band, of the smallest class's median object."""
-    bands: int | None = Field(default=None, gt=0, le=8)
+    bands: int | None = Field(default=None, ge=0, le=8)
     """By default, as many as the largest objects need."""
-    first: HierarchyPlan
-    second: HierarchyPlan
+    first: Annotated[HierarchyPlan | WindowsPlan, _or_else(WindowsPlan)]
+    second: Annotated[HierarchyPlan | GlobalPlan, _or_else(GlobalPlan)]
+    precision: Precision = "int8"
+    """Of the papers' passes."""
     crop_object_size: float = Field(default=26, gt=0)
     """The side of an object in the second pass's crop."""
     squaring: Share = 0.7
     """How far that crop stretches an object towards a square."""
     augmentation: Augmentation = Augmentation()
 
+    @model_validator(mode="after")
+    def _passes_agree(self) -> Self:
+        if isinstance(self.first, WindowsPlan) and isinstance(self.second, HierarchyPlan):
+            raise ValueError("a tuned second pass needs a tuned first one")
+        if isinstance(self.first, HierarchyPlan) and self.object_size > 48:
+            raise ValueError("a tuned pass takes an object_size of at most 48")
+        if isinstance(self.first, HierarchyPlan) and not getattr(self.second, "v1", True):
+            raise ValueError("after a tuned first pass, the second needs a `v1` of its own")
+        return self
+
+    @property
+    def tuned(self) -> dict[str, HierarchyPlan]:
+        passes = {"first": self.first, "second": self.second}
+        return {name: plan for name, plan in passes.items() if isinstance(plan, HierarchyPlan)}
+
+    def as_classifier(self) -> Self:
+        """For whole pictures, which only the second pass sees. It then has a V1 of its own."""
+        if not (isinstance(self.first, WindowsPlan) and isinstance(self.second, GlobalPlan)):
+            raise InputError(f"recipe {self.name} learns from boxes; for whole pictures use hmax")
+        second = self.second.model_copy(update={"v1": self.second.v1 or self.first.v1})
+        return self.model_copy(update={"second": second, "bands": 0})
+
     def for_classes(self, count: int) -> Self:
         """With more steps for more classes, though fewer than in proportion: they share layers."""
         more = min(count, MOST_CLASSES_PAID_FOR) ** 0.4
         plans = {
             name: plan.model_copy(update={"steps": round(plan.steps * more)})
-            for name, plan in (("first", self.first), ("second", self.second))
+            for name, plan in self.tuned.items()
         }
         return self.model_copy(update=plans)
 
@@ -122,4 +156,6 @@ def load_recipe(name: str | Path) -> Recipe:
         raise InputError(f"{name}: {' '.join(str(error).split())}") from error
     except ValidationError as error:
         first = error.errors()[0]
-        raise InputError(f"{name}: {'.'.join(map(str, first['loc']))}: {first['msg']}") from error
+        raise InputError(
+            f"{name}: {'.'.join(map(str, first['loc'])) or 'recipe'}: {first['msg']}"
+        ) from error

@@ -15,3 +15,12 @@ def round_each(prototypes: Any) -> tuple[Any, Any]:
     """Each cell gets the finest step that holds it. Returns the whole numbers, and the steps."""
     steps = np.abs(prototypes).max(axis=0).clip(min=1e-12) / BRIGHTEST
     return round_to(prototypes, steps), steps
+
+
+def round_balanced(prototypes: Any) -> tuple[Any, Any]:
+    """The same for prototypes that sum to zero, as their whole numbers then do."""
+    steps = np.abs(prototypes).max(axis=0).clip(min=1e-12) / (BRIGHTEST - 1)
+    exact = prototypes / steps
+    low = np.floor(exact)
+    turns = np.argsort(np.argsort(low - exact, axis=0, kind="stable"), axis=0)
+    return (low + (turns < -low.sum(axis=0))).astype(np.int8, "C"), steps

@@ -5,15 +5,27 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from math import ceil, log2
 from threading import Event
+from typing import NamedTuple
 
 import numpy as np
 
-from foveate.operators.cortex.model import Linear, Model, SecondPass
+from foveate.operators.cortex.classic.crops import GlobalPass
+from foveate.operators.cortex.classic.windows import Windows
+from foveate.operators.cortex.model import Hierarchy, Linear, Model, SecondPass
 from foveate.operators.cortex.modelfile import christen
 from foveate.operators.detections import Floats, sizes
 from foveate.operators.labels.dataset import Labels
 from foveate.operators.learning import judging, network
+from foveate.operators.learning.classic.fitting import (
+    fit_global,
+    fit_windows,
+    object_lumas,
+    start_global,
+    start_windows,
+)
+from foveate.operators.learning.classic.plans import GlobalPlan, WindowsPlan
 from foveate.operators.learning.examples import (
+    Example,
     hold_back,
     levels_in,
     load_examples,
@@ -44,7 +56,7 @@ class Trained:
     kept: KeptExamples
     unlabelled: Spots
     """Likely objects that have no label, in the examples' pixels."""
-    tuners: tuple[Tuner, Tuner]
+    tuners: list[Tuner]
     """Each pass's weights before quantisation."""
 
 
@@ -55,32 +67,52 @@ def fit(
     seed: int = 0,
     progress: Callable[[float], object] = lambda share: None,
 ) -> Trained:
-    """Train both passes side by side. `progress` is told each further share of the work done."""
+    """`progress` is told each further share of the work done."""
     recipe, rng = recipe.for_classes(len(labels.names)), np.random.default_rng(seed)
+    recipe = recipe.as_classifier() if labels.whole or recipe.bands == 0 else recipe
     object_sizes = _sizes_by_class(labels)
     step = max(float(np.median(object_sizes, axis=1).min()) / recipe.object_size, FINEST_STEP)
     # The second pass looks at small objects up to twice as closely as the finest band does.
     halvings = max(0, int(log2(step)) - 1)
     examples = hold_back(load_examples(labels, halvings), rng)
     shrink = 2**halvings
-    with _School(recipe, labels.names, overhead, step / shrink, object_sizes / shrink) as school:
-        syllabus = Syllabus(examples, planes_in(examples))
+    outline = _Outline(recipe, labels.names, overhead, step / shrink, object_sizes / shrink)
+    with _School(outline) as school:
+        syllabus = Syllabus(examples, planes_in(examples) if recipe.tuned else 1)
         model = school.enrol(syllabus, rng)
-        for number in range(1, ROUNDS + 1):
-            model = school.teach(model, syllabus, progress)
-            sightings = judging.survey(model, syllabus.examples, rng)
-            syllabus = syllabus.with_mistakes(judging.worst_mistakes(sightings))
+        rounds = range(1, ROUNDS + 1) if recipe.tuned else (BLIND_ROUNDS, ROUNDS)
+        for number in rounds:
+            sightings = []
+            if recipe.tuned:
+                model = school.teach(model, syllabus, progress)
+                sightings = judging.survey(model, syllabus.examples, rng)
+                syllabus = syllabus.with_mistakes(judging.worst_mistakes(sightings))
             if number in (BLIND_ROUNDS, ROUNDS):
-                judge = judging.fit_judge(model, syllabus.examples, sightings)
-                model = replace(model, second=replace(model.second, judge=judge))
+                model = with_readouts(model, recipe, syllabus.examples, sightings, rng)
+                progress(0 if recipe.tuned else 1 / len(rounds))
             if number == BLIND_ROUNDS:
                 model = judging.calibrate(model, examples)
                 syllabus = syllabus.with_nothing_held_back()
-    first, second = (tuner for _, tuner in school.pupils)
     imagery = replace(labels.imagery, levels=levels_in(examples))
     model = christen(replace(model, step=step, sizes=object_sizes, imagery=imagery))
     kept = KeptExamples(model.version.lineage, shrink, examples, recipe)
-    return Trained(model, kept, syllabus.mistakes.unlabelled, (first, second))
+    return Trained(model, kept, syllabus.mistakes.unlabelled, [tuner for _, tuner in school.pupils])
+
+
+def with_readouts(
+    model: Model,
+    recipe: Recipe,
+    examples: list[Example],
+    sightings: list[judging.Sighting],
+    rng: np.random.Generator,
+) -> Model:
+    """With all that scikit-learn fits fitted anew, so that it belongs to the present prototypes."""
+    if isinstance(recipe.first, WindowsPlan) and model.bands:
+        model = replace(model, first=fit_windows(model, recipe.first, examples, rng))
+    if isinstance(recipe.second, GlobalPlan):
+        return replace(model, second=fit_global(model, recipe.second, examples, rng))
+    judge = judging.fit_judge(model, examples, sightings)
+    return replace(model, second=replace(model.tuned_second, judge=judge))
 
 
 def _sizes_by_class(labels: Labels) -> Floats:
@@ -91,15 +123,19 @@ def _sizes_by_class(labels: Labels) -> Floats:
     )
 
 
-@dataclass
-class _School:
-    """Both passes' tuners, each with its own lessons and its own thread."""
-
+class _Outline(NamedTuple):
     recipe: Recipe
     names: tuple[str, ...]
     overhead: bool
     step: float
     sizes: Floats
+
+
+@dataclass
+class _School:
+    """The tuners of the passes that are tuned, each with its own lessons and its own thread."""
+
+    outline: _Outline
 
     def __enter__(self) -> "_School":
         self.pupils: list[tuple[Lessons, Tuner]] = []
@@ -111,26 +147,41 @@ class _School:
         self._threads.shutdown()
 
     def enrol(self, syllabus: Syllabus, rng: np.random.Generator) -> Model:
-        """Start both hierarchies without labels, and return the model that they make so far."""
-        recipe = self.recipe
+        """Start both passes without labels, and return the model that they make so far."""
+        recipe, names, overhead, step, sizes = self.outline
 
         def start(lessons: Lessons) -> tuple[Lessons, Tuner]:
             crops = lessons.draw(syllabus, CROPS_TO_START).crops
-            weights = network.start(lessons.plan, len(self.names), crops, lessons.rng)
+            weights = network.start(lessons.plan, len(names), crops, lessons.rng)
             return lessons, Tuner(lessons.plan, weights)
 
-        self.pupils = list(self._threads.map(start, courses(recipe, self.step, self.overhead, rng)))
-        octaves = log2(self.sizes.max() * LARGER_THAN_SEEN / self.step / np.mean(BAND_SIZES))
-        judge = Linear(np.zeros(recipe.second.layers[-1].cells), 0.0)
+        self.pupils = list(self._threads.map(start, courses(recipe, step, overhead, rng)))
+        tuned = [tuner.hierarchy() for _, tuner in self.pupils]
+        first: Hierarchy | Windows
+        second: SecondPass | GlobalPass
+        if isinstance(recipe.first, WindowsPlan):
+            first = start_windows(recipe.first, syllabus.examples, step, recipe.precision, rng)
+            octaves = log2(sizes.max() / step / recipe.object_size / 2)
+        else:
+            first = tuned[0]
+            octaves = log2(sizes.max() * LARGER_THAN_SEEN / step / np.mean(BAND_SIZES))
+        if isinstance(plan := recipe.second, GlobalPlan):
+            shared = first.area1 if isinstance(first, Windows) and not plan.v1 else None
+            size = recipe.object_size if shared else plan.size
+            lumas = object_lumas(syllabus.examples, size, rng)
+            second = start_global(plan, lumas, size, recipe.precision, rng, shared)
+        else:
+            judge = Linear(np.zeros(plan.layers[-1].cells), 0.0)
+            second = SecondPass(tuned[1], fovea_of(recipe), judge)
         return Model(
-            names=self.names,
+            names=names,
             planes=syllabus.planes,
-            overhead=self.overhead,
-            step=self.step,
-            bands=recipe.bands or 1 + max(0, ceil(octaves)),
-            sizes=self.sizes,
-            first=self.pupils[0][1].hierarchy(),
-            second=SecondPass(self.pupils[1][1].hierarchy(), fovea_of(recipe), judge),
+            overhead=overhead,
+            step=step,
+            bands=1 + max(0, ceil(octaves)) if recipe.bands is None else recipe.bands,
+            sizes=sizes,
+            first=first,
+            second=second,
             threshold=0.5,
             version=Version("", 0),
             recipe=recipe.name,

@@ -95,13 +95,14 @@ export class Canvas {
   }
 
   /** Offer `choices`, each [text, action], above a box. */
-  ask(box, title, choices, onclose) {
+  ask(box, title, choices) {
+    const centre = this.map.getCenter();
     const choose = (action) => () => (this.map.closePopup(), action());
     const buttons = choices.map(([text, action]) => button(text, choose(action)));
     const content = element("div", {}, element("p", {}, title), element("div", { className: "choices" }, ...buttons));
     const popup = L.popup({ closeButton: false, closeOnClick: false, minWidth: 200, autoPanPadding: [2, 2] });
     popup.setLatLng(place([(box[0] + box[2]) / 2, box[1]])).setContent(content).openOn(this.map);
-    if (onclose) popup.on("remove", onclose);
+    popup.on("remove", () => this.map.stop().panTo(centre, { animate: false }));
   }
 
   pixel(event) {
@@ -111,7 +112,7 @@ export class Canvas {
 
   press(down) {
     if (!this.size || down.button || down.target.closest(".leaflet-popup, .leaflet-control")) return;
-    this.map.closePopup();
+    if (this.map.getContainer().querySelector(".leaflet-popup")) return void this.map.closePopup();
     this.dragged = false;
     this.onpress?.();
     if (this.tool.polygon) this.corner(down);

@@ -33,7 +33,8 @@ let charts;
 /** How fast `pick` of a reading grew, for each second, up to reading `index`. */
 function rate(pick, index = readings.length - 1) {
   const [before, now] = [readings[Math.max(0, index - SMOOTHED_READINGS)], readings[index]];
-  return Math.max(0, (pick(now) - pick(before)) / (now.time - before.time));
+  const growth = pick(now) - pick(before);
+  return growth < 0 ? NaN : growth / (now.time - before.time); // A restart resets some totals.
 }
 
 function drawStages(status) {

@@ -49,7 +49,7 @@ function showBoxes(name, detections) {
   canvas.boxes(name, detections.map((each) => ({
     ...each,
     colour: COLOURS[(each.track ?? stream.names.indexOf(each.label)) % COLOURS.length],
-    caption: each.track == null ? stream.names.length > 1 && each.label : `#${each.track}`,
+    caption: each.track == null ? stream.names.length > 1 && each.label : `#${each.track % 1000}`,
   })), examine);
 }
 

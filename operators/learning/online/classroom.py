@@ -1,6 +1,6 @@
 """A model with all that later learning needs: its recipe and its kept examples."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Self
@@ -17,6 +17,16 @@ from foveate.stream.protocols import InputError
 
 MOST_PIXELS = 16e6
 """Of the examples that are used, so that learning takes no longer after a large training."""
+
+
+@dataclass(frozen=True)
+class Assignment:
+    """What there is to learn."""
+
+    corrections: list[Example] = field(default_factory=list)
+    conditions: Conditions | None = None
+    patches: Bytes | None = None
+    """Of the stream, for Hebb's rule."""
 
 
 @dataclass(frozen=True)

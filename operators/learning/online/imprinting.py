@@ -5,8 +5,9 @@ second pass then has wrong is imprinted as a cell that outvotes it. The kept exa
 where it was.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,24 +18,27 @@ from foveate.operators.cortex.detector import Detector
 from foveate.operators.cortex.glances import scrutinise, weigh
 from foveate.operators.cortex.heat import BOX_UNIT, BOX_VALUES
 from foveate.operators.cortex.imprints import Imprints
-from foveate.operators.cortex.model import Model, run_layers
+from foveate.operators.cortex.model import Model, SecondPass, run_layers
 from foveate.operators.cortex.stages import attend
-from foveate.operators.detections import Floats, centres, extents, iou, sizes
+from foveate.operators.detections import Detections, Floats, centres, extents, iou, sizes
 from foveate.operators.kernels.cells import BRIGHTEST
 from foveate.operators.kernels.retina import equalise
 from foveate.operators.learning.examples import Example
 from foveate.operators.learning.framing import BAND_SIZES
+from foveate.operators.learning.online.gate import Mark, examine
 from foveate.operators.learning.rounding import round_each
 from foveate.operators.picture import Bytes
 
 ZOOMS = (1.0, 0.9, 1.1)
 """Each gives the first pass other boxes, as later frames will."""
-MARGIN = 0.35
+SHAKEN, SHAKE = 8, 0.06
+MARGIN = 0.45
 """How far, in evidence, a corrected crop must lie on the right side of the threshold."""
 SAME_OBJECT, GOOD_BOX = 0.3, 0.6
 BOX_SLACK = 0.05
-MOST_CELLS = 1024
-KEPT_WEIGHT, STIFFNESS = 0.2, 0.01
+MOST_CELLS = 768
+WIDTHS = (0.15, 0.09)
+KEPT_WEIGHT, STIFFNESS = 0.1, 0.003
 SHIFTS, CELLS_ACROSS = 16, 9
 KEPT_PIXELS, KEPT_CELLS = 3e6, 1500
 
@@ -42,9 +46,13 @@ KEPT_PIXELS, KEPT_CELLS = 3e6, 1500
 class Bounds(NamedTuple):
     """For each row of `inputs`: the least and the most by which each output should change."""
 
-    inputs: NDArray[np.generic]
+    inputs: NDArray[Any]
     low: Floats
     high: Floats
+
+    @property
+    def unmet(self) -> NDArray[np.bool_]:
+        return np.asarray(((self.low > 0) | (self.high < 0)).any(axis=1))
 
 
 def _joined(parts: list[Bounds]) -> Bounds:
@@ -56,11 +64,14 @@ class Imprinter:
     """Corrects one model. Making it takes a look at the kept examples, which each use is spared."""
 
     trunk: Model
-    kept_cells: Bounds
-    kept_crops: Bounds
+    kept_cells: Bounds | None = None
+    kept_crops: Bounds | None = None
+    """None for the papers' passes, which learn from corrections only in the deeper study."""
 
     @classmethod
     def of(cls, trunk: Model, examples: list[Example]) -> "Imprinter":
+        if not isinstance(trunk.second, SecondPass):
+            return cls(trunk)
         free = [each for each in examples if each.held_from > 0]
         pixels = np.cumsum([np.prod(each.picture.size) / trunk.step**2 for each in free])
         free = free[: np.searchsorted(pixels, KEPT_PIXELS) + 1]
@@ -68,21 +79,38 @@ class Imprinter:
         as_they_are = crops._replace(low=np.minimum(low, 0), high=np.maximum(high, 0))
         return cls(trunk, _steady_cells(trunk, free), as_they_are)
 
-    def __call__(self, corrections: list[Example]) -> Model:
-        if not corrections:
-            return self.trunk
-        model = self._attending_to(corrections)
-        crops = _joined([_crop_bounds(model, each, zoom) for each in corrections for zoom in ZOOMS])
-        wrong = ((crops.low > 0) | (crops.high < 0)).any(axis=1)
-        if not wrong.any():
-            return model
+    def candidates(self, corrections: list[Example]) -> Iterator[Model]:
+        """Corrected models: first one that carries the corrections far, then ever more narrow."""
+        if not corrections or self.kept_crops is None or self.kept_cells is None:
+            yield self.trunk
+            return
+        model = self._attending_to(corrections, self.kept_cells)
+        crops = _joined(
+            [_crop_bounds(model, each, zoom, SHAKEN) for each in corrections for zoom in ZOOMS]
+        )
+        wrong = np.flatnonzero(crops.unmet)
+        if not len(wrong):
+            yield model
+            return
         looks: Bytes = np.concatenate([self.kept_crops.inputs, crops.inputs])
         usual = np.rint(looks.mean(axis=0)).astype(np.uint8)
-        cells = Imprints(usual, crops.inputs[wrong][-MOST_CELLS:].astype(np.uint8), np.empty(0))
-        changes = _least_change(cells.responses(looks), self.kept_crops, crops)
-        return replace(model, imprints=replace(cells, changes=changes))
+        for width in WIDTHS:
+            cells = Imprints(
+                usual, crops.inputs[wrong[:: -(-len(wrong) // MOST_CELLS)]], np.empty(0), width
+            )
+            changes = _least_change(cells.responses(looks), self.kept_crops, crops)
+            yield replace(model, imprints=replace(cells, changes=changes))
 
-    def _attending_to(self, corrections: list[Example]) -> Model:
+    def __call__(
+        self, corrections: list[Example], examples: list[Example], bar: Mark
+    ) -> tuple[Model, Mark]:
+        """The first of the candidates that does no worse than `bar`, or else the last."""
+        for model in self.candidates(corrections):
+            if not (mark := examine(model, examples)).shortfall(bar):
+                break
+        return model, mark
+
+    def _attending_to(self, corrections: list[Example], kept: Bounds) -> Model:
         model = self.trunk
         wanted = [
             _attention_bounds(model, each, index)
@@ -92,17 +120,15 @@ class Imprinter:
         if not wanted:
             return model
         missed = _joined(wanted)
-        cells = np.concatenate([self.kept_cells.inputs, missed.inputs]) / BRIGHTEST
-        change = _least_change(
-            np.column_stack([cells, np.ones(len(cells))]), self.kept_cells, missed
-        )
-        *below, readout = model.first.layers
+        cells = np.concatenate([kept.inputs, missed.inputs]) / BRIGHTEST
+        change = _least_change(np.column_stack([cells, np.ones(len(cells))]), kept, missed)
+        *below, readout = model.tuned_first.layers
         prototypes, gain = round_each(
             readout.prototypes[0, 0] * readout.gain + change[:-1] / BRIGHTEST
         )
         gain, bias = np.float32([gain, readout.bias + change[-1]])
         readout = replace(readout, prototypes=prototypes[None, None], gain=gain, bias=bias)
-        return replace(model, first=replace(model.first, layers=(*below, readout)))
+        return replace(model, first=replace(model.tuned_first, layers=(*below, readout)))
 
 
 def _least_change(design: Floats, kept: Bounds, corrected: Bounds) -> Floats:
@@ -125,13 +151,22 @@ def _least_change(design: Floats, kept: Bounds, corrected: Bounds) -> Floats:
     return weights
 
 
-def _crop_bounds(model: Model, example: Example, zoom: float) -> Bounds:
-    """What the labels ask of each crop that the first pass attends to."""
-    labels, count = example.labels, len(model.names)
+def _crop_bounds(model: Model, example: Example, zoom: float, shaken: int = 0) -> Bounds:
+    """What the labels ask of each crop that is attended to, and of `shaken` more if it is wrong."""
     found = attend(example.frame, Detector(replace(model, step=model.step / zoom), 0)).candidates
     middles = centres(found.boxes)
     found = found[example.is_known(middles) & ~example.is_held(middles)]
-    seen = scrutinise(example.pyramid, found.boxes, model)
+    bounds = _asked_of(found, model, example)
+    if not shaken or not (wrong := bounds.unmet).any():
+        return bounds
+    found, rng = found[np.flatnonzero(wrong).repeat(shaken)], np.random.default_rng(0)
+    shifts = rng.normal(0, SHAKE, found.boxes.shape) * np.tile(extents(found.boxes), 2)
+    return _joined([bounds, _asked_of(replace(found, boxes=found.boxes + shifts), model, example)])
+
+
+def _asked_of(found: Detections, model: Model, example: Example) -> Bounds:
+    labels, count = example.labels, len(model.names)
+    seen = scrutinise(example.pyramid, found, model)
     boxes, evidence = weigh(found, seen, model)
     line = model.second.calibration.evidence_for(model.threshold)
     low = np.full((len(found), count + BOX_VALUES), -np.inf)
@@ -162,8 +197,8 @@ def _top_cells(
 ) -> tuple[Bytes, Floats]:
     """What the readout takes and gives in views of an example, a row for each of its cells."""
     planes = example.pyramid.cut(corners, np.full_like(corners, step), (side, side), model.planes)
-    top = run_layers(model.first.layers[:-1], equalise(planes))
-    return top, run_layers(model.first.layers[-1:], top)
+    top = run_layers(model.tuned_first.layers[:-1], equalise(planes))
+    return top, run_layers(model.tuned_first.layers[-1:], top)
 
 
 def _attention_bounds(model: Model, example: Example, index: int) -> Bounds:
@@ -171,7 +206,7 @@ def _attention_bounds(model: Model, example: Example, index: int) -> Bounds:
     box, kind = example.labels.boxes[index], example.labels.classes[index : index + 1]
     octave = np.ceil(np.log2(sizes(box) / model.step / np.mean(BAND_SIZES)))
     step = model.step * 2 ** float(np.clip(octave, 0, model.bands - 1))
-    cell, subcells, middle = model.first.cell, model.first.subcells, CELLS_ACROSS // 2
+    cell, subcells, middle = model.tuned_first.cell, model.tuned_first.subcells, CELLS_ACROSS // 2
     within = np.random.default_rng(0).random((SHIFTS, 2))
     corners = centres(box) - (middle + within) * cell * step
     top, readout = (
@@ -195,10 +230,10 @@ def _steady_cells(model: Model, examples: list[Example]) -> Bounds:
     """The warmest cells of the examples: those attended to keep their values, the rest stay cold."""
     tops, readouts = [], []
     for example in examples:
-        side = min(round(max(example.picture.size) / model.step), 1024) + model.first.cell
+        side = min(round(max(example.picture.size) / model.step), 1024) + model.tuned_first.cell
         top, readout = _top_cells(model, example, np.zeros((1, 2)), model.step, side)
         tops.append(top.reshape(-1, top.shape[-1]))
-        readouts.append(readout.reshape(len(tops[-1]), model.first.subcells**2, -1))
+        readouts.append(readout.reshape(len(tops[-1]), model.tuned_first.subcells**2, -1))
     every = np.concatenate(readouts)
     rows = np.argsort(-every[..., :-BOX_VALUES].max(axis=(1, 2)))[:KEPT_CELLS]
     heat = every[rows, :, :-BOX_VALUES]

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from foveate.operators.cortex.model import Model
-from foveate.operators.learning.online.classroom import Classroom
+from foveate.operators.learning.online.attunement import attuned
+from foveate.operators.learning.online.classroom import Assignment, Classroom
 from foveate.operators.learning.online.conditions import Conditions
 from foveate.operators.learning.online.gate import Mark, examine
 from foveate.operators.learning.online.imprinting import Imprinter
-from foveate.operators.learning.online.study import Assignment, attuned, study
 
 SLICE_SECONDS = 0.25
 
@@ -48,8 +48,10 @@ def propose(
         bars.extend([] if objection else [mark])
         return Proposal(trunk, conditions, mark, objection)
 
-    if conditions and not assignment.corrections:
+    if conditions and room.base.hierarchies and not assignment.corrections:
         yield proposal(attuned(room, conditions))
+    from foveate.operators.learning.online.study import study  # Only now is JAX needed.
+
     trunk = yield from study(room, assignment)
     yield proposal(trunk)
 
@@ -65,7 +67,8 @@ def best_of(
         else:
             trunk = proposal.trunk
     corrections = [*room.kept.corrections, *assignment.corrections]
-    return Imprinter.of(trunk, room.under(assignment.conditions))(corrections)
+    examples = room.under(assignment.conditions)
+    return Imprinter.of(trunk, examples)(corrections, examples, examine(trunk, examples))[0]
 
 
 def conditions_of(room: Classroom, samples: list[np.ndarray]) -> Assignment:

@@ -10,7 +10,13 @@ from tests.deployments.service.test_running import Service, lines
 
 def test_every_frame_equals_the_version_that_it_names_on_two_nodes(boat_model_path, boat_labels):
     picture = boat_labels.with_name("frame-0.jpg")
-    command = [sys.executable, "-m", "tests.deployments.teaching.two_nodes", boat_model_path, picture]
+    command = [
+        sys.executable,
+        "-m",
+        "tests.deployments.teaching.two_nodes",
+        boat_model_path,
+        picture,
+    ]
     done = subprocess.run(command, cwd=Path(__file__).parents[3], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     figures = json.loads(done.stdout.splitlines()[-1])
@@ -19,7 +25,9 @@ def test_every_frame_equals_the_version_that_it_names_on_two_nodes(boat_model_pa
     assert figures["restarts"] >= 2
 
 
-def test_a_correction_outlasts_a_kill_and_reaches_only_streams_that_share(tmp_path, clip, boat_model_path):
+def test_a_correction_outlasts_a_kill_and_reaches_only_streams_that_share(
+    tmp_path, clip, boat_model_path
+):
     def camera(name, **more):
         source = {"replay": clip, "fps": 3}
         return {"source": source, "model": boat_model_path, "sinks": [f"{name}.jsonl"], **more}

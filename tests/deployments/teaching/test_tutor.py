@@ -46,7 +46,9 @@ def found(model, pixels=PIXELS, boats=BOATS):
 
 
 def reject(tutor, index):
-    number = tutor.correct(Correction.cut(Picture.from_array(PIXELS), tutor.model, BOATS[index], None), "s")
+    number = tutor.correct(
+        Correction.cut(Picture.from_array(PIXELS), tutor.model, BOATS[index], None), "s"
+    )
     tutor.refit()
     return number
 
@@ -54,7 +56,9 @@ def reject(tutor, index):
 def dusk(seconds):
     pixels, boats = HARBOUR.frame(seconds)
     noise = np.random.default_rng(round(10 * seconds)).normal(0, 4, pixels.shape)
-    return (cv2.GaussianBlur(pixels * 0.12, (0, 0), 1.2) + 12 + noise).clip(0).astype(np.uint8), boats
+    return (cv2.GaussianBlur(pixels * 0.12, (0, 0), 1.2) + 12 + noise).clip(0).astype(
+        np.uint8
+    ), boats
 
 
 def test_it_follows_a_stream_into_dusk_and_back(open_tutor, boat_model):
@@ -142,7 +146,9 @@ def test_learning_names_what_it_lacks(boat_model, boat_model_path, boat_labels, 
     coco["annotations"][0]["category_id"] = 2
     (tmp_path / "more.json").write_text(json.dumps(coco))
     with pytest.raises(foveate.InputError, match="no class 'buoy'"):
-        foveate.learn(boat_model_path, tmp_path / "more.json", tmp_path / "new.fov", images=boat_labels.parent)
+        foveate.learn(
+            boat_model_path, tmp_path / "more.json", tmp_path / "new.fov", images=boat_labels.parent
+        )
     with pytest.raises(foveate.InputError, match="by its file"):
         foveate.detect(replace(boat_model), boat_labels, tmp_path / "out.jsonl", learn=True)
     assert not (tmp_path / "new.fov").exists()

@@ -23,7 +23,9 @@ def version(model, number):
     """Each differs in every stage's layers, so a frame of two versions would match neither."""
 
     def shifted(hierarchy):
-        layers = (replace(each, bias=each.bias + np.float32(number / 400)) for each in hierarchy.layers)
+        layers = (
+            replace(each, bias=each.bias + np.float32(number / 400)) for each in hierarchy.layers
+        )
         return replace(hierarchy, layers=tuple(layers))
 
     changed = model.with_hierarchies(*map(shifted, model.hierarchies))
@@ -35,7 +37,10 @@ def main(path, picture):
     detector = Detector(version(model, 0), 0)
     stream = detection_stream("s", open_inputs([picture] * FRAMES, detector.tiling()), detector)
     fuse = [["retina", "v1", "v2"], ["classifier", "blobs", "second_pass"]]
-    with two_nodes() as cluster, Engine(STAGES, make_runner("ray", cluster.address, 2), fuse=fuse) as engine:
+    with (
+        two_nodes() as cluster,
+        Engine(STAGES, make_runner("ray", cluster.address, 2), fuse=fuse) as engine,
+    ):
         for count, result in enumerate(engine.results(replace(stream, window=8)), start=1):
             results.append(result)
             if count % 3 == 0:
@@ -43,7 +48,9 @@ def main(path, picture):
             if count % 40 == 0:
                 family = psutil.Process().children(recursive=True)
                 names = ("ray::retina", "ray::classifier")
-                rng.choice([p for p in family if p.is_running() and p.name().startswith(names)]).kill()
+                rng.choice(
+                    [p for p in family if p.is_running() and p.name().startswith(names)]
+                ).kill()
         status = engine.status()
     outcomes = Counter()
     for result in results:

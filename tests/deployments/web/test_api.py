@@ -45,7 +45,9 @@ def test_strangers_are_refused(client, headers, status):
     assert client.get("/healthz", auth=None).status_code == 200
 
 
-@pytest.mark.parametrize("path", ["/../server.py", "/%2e%2e/server.py", "/vendor/..%2f..%2fsite.py"])
+@pytest.mark.parametrize(
+    "path", ["/../server.py", "/%2e%2e/server.py", "/vendor/..%2f..%2fsite.py"]
+)
 def test_no_file_outside_the_page_is_served(service, path):
     connection = http.client.HTTPConnection("127.0.0.1", service.port)
     connection.request("GET", path, headers={"Authorization": f"Bearer {TOKEN}"})
@@ -79,7 +81,9 @@ def test_a_bad_request_gets_its_cause(client, method, path, content, status, cau
 
 
 def test_another_address_needs_a_token(tmp_path):
-    (tmp_path / "s.yaml").write_text("http: {host: 0.0.0.0}\nstreams: {s: {source: x, model: m, sinks: o.csv}}")
+    (tmp_path / "s.yaml").write_text(
+        "http: {host: 0.0.0.0}\nstreams: {s: {source: x, model: m, sinks: o.csv}}"
+    )
     with pytest.raises(foveate.InputError, match="needs a `token`"):
         Config.read(tmp_path / "s.yaml")
 
@@ -104,7 +108,12 @@ def test_the_model_and_threshold_can_be_switched_and_stay_so(client, service, bo
     reply = client.post(f"{QUAY}/corrections", json={"box": [1, 2, 30, 40]})
     assert "ships.fov.examples" in reply.json()["detail"]
 
-    (folder / "s.yaml").write_text((folder / "s.yaml").read_text().replace("model:", "classes: boat\n    model:").replace("boats.fov", "./boats.fov"))
+    (folder / "s.yaml").write_text(
+        (folder / "s.yaml")
+        .read_text()
+        .replace("model:", "classes: boat\n    model:")
+        .replace("boats.fov", "./boats.fov")
+    )
     service.reload()
     until(lambda: client.get(f"{QUAY}/view").json()["model"] == str(boat_model.version))
 
@@ -115,7 +124,9 @@ def test_every_grafana_query_gets_data_from_prometheus(service, tmp_path):
     settings = {"global": {"scrape_interval": "300ms"}, "scrape_configs": [job]}
     (tmp_path / "prometheus.yml").write_text(json.dumps(settings))
     panels = json.loads((MONITORING / "grafana.json").read_text())["panels"]
-    queries = [target["expr"].replace("$__rate_interval", "1m") for p in panels for target in p["targets"]]
+    queries = [
+        target["expr"].replace("$__rate_interval", "1m") for p in panels for target in p["targets"]
+    ]
     address = f"127.0.0.1:{free_port()}"
 
     def has_data(query):
@@ -123,7 +134,9 @@ def test_every_grafana_query_gets_data_from_prometheus(service, tmp_path):
             reply = httpx.get(f"http://{address}/api/v1/query", params={"query": query})
         except httpx.TransportError:
             return False
-        return reply.is_success and any(r["value"][1] != "NaN" for r in reply.json()["data"]["result"])
+        return reply.is_success and any(
+            r["value"][1] != "NaN" for r in reply.json()["data"]["result"]
+        )
 
     command = [program("prometheus"), "--config.file=prometheus.yml", "--storage.tsdb.path=data"]
     with subprocess.Popen([*command, f"--web.listen-address={address}"], cwd=tmp_path) as server:

@@ -73,7 +73,9 @@ def test_from_a_video_to_a_corrected_detector(page, clip, tmp_path, quick_recipe
         page.get_by_label("Class").fill(HOSTILE)
         for number, seconds in enumerate([0, 0.8, 1.6]):
             page.locator("#pictures button").nth(number).click()
-            expect(page.locator("#pictures button").nth(number)).to_have_attribute("aria-current", "true")
+            expect(page.locator("#pictures button").nth(number)).to_have_attribute(
+                "aria-current", "true"
+            )
             for box in harbour.frame(seconds)[1]:
                 start, end = on_screen(page, "#label-canvas", harbour.size, box[:2], box[2:])
                 page.mouse.move(*start)
@@ -98,7 +100,9 @@ def test_from_a_video_to_a_corrected_detector(page, clip, tmp_path, quick_recipe
         expect(page.locator("#version")).to_contain_text(".0")
         button("Pause").click()
         page.wait_for_timeout(1000)
-        shown = int(page.locator("#watch-canvas img").first.get_attribute("src").split("/")[-1][:-4])
+        shown = int(
+            page.locator("#watch-canvas img").first.get_attribute("src").split("/")[-1][:-4]
+        )
         box = np.reshape(site.views.held("main", shown).facts["detections"][-1]["box"], (2, 2))
         page.mouse.click(*on_screen(page, "#watch-canvas", harbour.size, box.mean(axis=0))[0])
         expect(page.locator(".leaflet-popup")).to_contain_text(HOSTILE)
@@ -121,13 +125,17 @@ def test_from_a_video_to_a_corrected_detector(page, clip, tmp_path, quick_recipe
         page.goto("about:blank")
 
 
-def test_a_raster_is_labelled_on_the_map_and_shown_with_its_detections(page, boat_model_path, tmp_path):
+def test_a_raster_is_labelled_on_the_map_and_shown_with_its_detections(
+    page, boat_model_path, tmp_path
+):
     import rasterio
 
     pixels, boats = Harbour(3, (1560, 1040)).frame(0)
     place = {"crs": "EPSG:32633", "transform": rasterio.Affine(0.5, 0, 5e5, 0, -0.5, 5e6)}
     (folder := tmp_path / "scenes").mkdir()
-    with rasterio.open(folder / "bay.tif", "w", "GTiff", 1560, 1040, 3, dtype="uint8", **place) as file:
+    with rasterio.open(
+        folder / "bay.tif", "w", "GTiff", 1560, 1040, 3, dtype="uint8", **place
+    ) as file:
         file.write(pixels.transpose(2, 0, 1))
     session = Session(folder / "bay.tif", tmp_path / "labels.geojson")
     session.mark(session.sheets[0], [Marked(box=tuple(boats[0].round()), label="boat")])
@@ -146,7 +154,9 @@ def test_a_raster_is_labelled_on_the_map_and_shown_with_its_detections(page, boa
         expect(page.locator("#version")).to_contain_text("objects")
         expect(page.locator(".leaflet-tile-loaded").first).to_be_visible()
         look(page, "raster")
-        page.mouse.click(*on_screen(page, "#watch-canvas", (1560, 1040), boats[8].reshape(2, 2).mean(0))[0])
+        page.mouse.click(
+            *on_screen(page, "#watch-canvas", (1560, 1040), boats[8].reshape(2, 2).mean(0))[0]
+        )
         page.get_by_role("button", name="Not one").click()
         expect(page.locator("#versions")).to_contain_text("1: correction")
         page.goto("about:blank")

@@ -21,7 +21,10 @@ def reference(layer, maps):
     dots = np.einsum("nhwcyx,yxck->nhwk", patches, layer.prototypes).astype(np.float32)
     energy = (patches**2).sum(axis=(3, 4, 5))[..., None].astype(np.float32)
     inverse = 1 / np.sqrt(energy + np.float32(layer.softness))
+    sums = patches.sum(axis=(3, 4, 5))[..., None]
+    spread = (energy - sums**2 / layer.prototypes[..., 0].size).astype(np.float32)
     response = {
+        "centred": dots * (1 / np.sqrt(spread + np.float32(layer.softness))),
         "linear": dots,
         "normalised": dots * inverse,
         "absolute": abs(dots) * inverse,
@@ -46,6 +49,7 @@ LAYERS = {
     "v1": (6, 4, 32, {"response": "normalised", "stride": 2, "pool": 2, "zero": 64}),
     "gabor": (7, 8, 5, {"response": "absolute", "zero": 64, "softness": 300.0}),
     "imprinted": (4, 12, 70, {"response": "distance", "pool": 2}),
+    "pann": (5, 4, 20, {"response": "centred", "pool": 2, "zero": 64}),
     "readout": (1, 64, 21, {"readout": True}),
 }
 every_path = pytest.mark.parametrize("path", isa.available(), ids=lambda path: path.name)

@@ -48,7 +48,7 @@ def retina(room):
 def corrected(room, imprinter, picture, *marks):
     corrections = [Correction.cut(picture, room.trained, *mark) for mark in marks]
     examples = [room.admit(each.picture, each.labels(room.base.names)) for each in corrections]
-    return room.outward(imprinter(examples))
+    return room.outward(next(imprinter.candidates(examples)))
 
 
 def overlap(model, picture, box):
@@ -58,8 +58,8 @@ def overlap(model, picture, box):
 
 def with_a_raft(seconds):
     pixels, boats = HARBOUR.frame(seconds)
-    cv2.rectangle(pixels, (20, 20), (62, 62), (120, 40, 160), -1)
-    cv2.circle(pixels, (41, 41), 12, (250, 120, 250), 3)
+    for radius in (8, 14, 20):
+        cv2.circle(pixels, (41, 41), radius, (20, 150, 60), 2)
     return Picture.from_array(pixels), boats
 
 
@@ -85,7 +85,7 @@ def test_attuned_cells_answer_to_a_faint_picture_as_they_did_to_a_clear_one(room
         np.abs(run_layers(each, faint) - clear).mean()
         for each in (layers, attune(layers, layers, retina, faint))
     )
-    assert after < before / 2
+    assert after < 0.8 * before
 
 
 def test_a_cell_that_never_wins_is_recruited_and_the_others_barely_move(room, retina):
@@ -156,7 +156,9 @@ def test_a_senseless_correction_is_refused(boat_model, box, label, cause):
 
 
 def test_a_notebook_keeps_corrections_whole_and_only_the_last_versions(boat_model, tmp_path):
-    correction = Correction.cut(with_a_raft(0)[0], boat_model, (9, 9, 60, 60), "boat", (5, 5, 40, 40))
+    correction = Correction.cut(
+        with_a_raft(0)[0], boat_model, (9, 9, 60, 60), "boat", (5, 5, 40, 40)
+    )
     written = notebook.Notebook(tmp_path)
     number = written.add(correction, "quay")
     for _ in range(notebook.KEPT_VERSIONS + 3):

@@ -1,0 +1,1 @@
+"""The experiments of the two papers. Plots go to build/benchmarks."""

@@ -1,0 +1,209 @@
+"""From a file to detections, beside OpenVINO, ONNX Runtime and a ResNet-18, on all cores.
+
+python -m benchmarks.peers [clips] [raster] [photo] [tenfold]
+"""
+
+import subprocess
+import sys
+import time
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+import foveate
+from benchmarks import graphs, large_scenes
+from benchmarks.common import TASKS, WORK, begin, print_table, rate_of, shipped_model
+from benchmarks.footage import FIRST_SCORED, PETS, VIDEO, frames_of
+from foveate.deployments.harbour import Harbour
+from foveate.deployments.pipeline import STAGES, detection_stream, make_runner
+from foveate.operators.cortex.detector import Detector
+from foveate.operators.sinks.h264 import write_h264
+from foveate.operators.sources import open_inputs
+from foveate.stream import Engine
+from foveate.stream.protocols import admitted
+
+TRAFFIC = VIDEO / "traffic_1080p_vp9.mp4"
+FRAMES = 240
+RASTER_SIDE = 12_000
+
+
+def made(name: str, frames) -> Path:
+    if not (path := WORK / f"{name}.mp4").exists():
+        write_h264(path, ((n / 30, rgb) for n, rgb in enumerate(islice(frames, FRAMES))), 30)
+    return path
+
+
+def campus(noise: float):
+    """PETS09, enlarged to fill 1080p."""
+    for _, rgb in islice(frames_of(PETS), FIRST_SCORED, None):
+        large = cv2.resize(rgb[72:504], (1920, 1080))
+        grain = cv2.randn(np.empty((1080, 1920 * 3), np.int8), 0, noise).reshape(large.shape)
+        yield cv2.add(large, grain, dtype=cv2.CV_8U)
+
+
+def panning():
+    for number, (_, rgb) in enumerate(frames_of(VIDEO / "pedestrians_1080p.h264")):
+        yield np.roll(rgb, 5 * number, axis=1)
+
+
+def peer(graph: Path, source: Path, mode: str) -> tuple[float, float]:
+    """Its own figure of frames a second, and the seconds of its whole process."""
+    script = Path(__file__).with_name("peer_script.py")
+    started, command = (
+        time.perf_counter(),
+        [sys.executable, script, graph, source, WORK / "peer.jsonl", mode],
+    )
+    rate = float(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
+    return rate, time.perf_counter() - started
+
+
+def exported(model) -> Path:
+    foveate.export(model, WORK / "peer.onnx", int8=True)
+    return WORK / "peer.onnx"
+
+
+def command_seconds(*arguments) -> float:
+    started = time.perf_counter()
+    subprocess.run([sys.executable, "-m", "foveate", *arguments], check=True, capture_output=True)
+    return time.perf_counter() - started
+
+
+def stream_of(model, source: Path, name: str = "s", **choices):
+    detector = Detector(model, model.threshold, **choices)
+    return detection_stream(name, open_inputs([source], detector.tiling()), detector)
+
+
+def changed_share(model, source: Path) -> float:
+    """Of the blocks of each frame, with all of a frame that is looked at afresh."""
+    (part,) = stream_of(model, source).source.parts(0)
+    changes = (admitted(part, frame, "").changes for frame in part.read(0))
+    return float(np.mean([(each.distances == 0).mean() if each else 1 for each in changes]))
+
+
+def clips() -> None:
+    cars, people = (
+        foveate.load(shipped_model(TASKS[name])) for name in ("drone_1080p", "campus_people")
+    )
+    larger = replace(
+        people,
+        step=people.step * 2.5,
+        sizes=people.sizes * 2.5,
+        version=people.version._replace(number=1),
+    )
+    trials = {
+        "campus, fixed": (larger, made("campus", campus(0))),
+        "campus, noise of 5": (larger, made("noisy", campus(5))),
+        "street, busy": (people, VIDEO / "pedestrians_1080p.h264"),
+        "traffic, busy": (cars, TRAFFIC),
+        "street, panned": (people, made("panned", panning())),
+    }
+    rows = []
+    with Engine(STAGES, make_runner("ray")) as engine:
+        list(islice(engine.results(stream_of(cars, TRAFFIC)), 40))
+        for name, (model, clip) in trials.items():
+            ours, first = (
+                rate_of(engine.results(stream_of(model, clip, second_pass=on)))
+                for on in (True, False)
+            )
+            graph = exported(model)
+            vino = max(peer(graph, clip, mode)[0] for mode in ("latency", "throughput"))
+            others = ["", ""]
+            if clip == TRAFFIC or "fixed" in name:
+                others[0] = peer(graph, clip, "onnxruntime")[0]
+                graph.write_bytes(graphs.resnet(model).SerializeToString())
+                others[1] = peer(graph, clip, "throughput")[0]
+            rows.append([name, changed_share(model, clip), ours, first, vino, *others, ours / vino])
+    peers = ["OpenVINO", "ONNX Runtime", "ResNet-18"]
+    print_table(
+        ["frames a second", "changed", "Foveate", "first pass", *peers, "Foveate / OpenVINO"], rows
+    )
+
+
+def raster() -> None:
+    """Whole commands."""
+    path, scene = large_scenes.boat_model("tuned"), large_scenes.scene(RASTER_SIDE, "tiled")
+    detect = "detect", path, scene, "-o", WORK / "ours.geojson"
+    seconds = {
+        "Foveate": command_seconds(*detect),
+        "Foveate through Ray": command_seconds(*detect, "--engine", "ray"),
+        "OpenVINO": min(
+            peer(exported(foveate.load(path)), scene, mode)[1] for mode in ("latency", "throughput")
+        ),
+    }
+    rows = ([name, each, *large_scenes.rates(RASTER_SIDE, each)] for name, each in seconds.items())
+    print_table([f"{RASTER_SIDE} x {RASTER_SIDE}", "seconds", "megapixels/s", "km²/s"], rows)
+
+
+def photo() -> None:
+    path, picture = (
+        shipped_model(TASKS["drone_1080p"]),
+        TASKS["drone_1080p"].labels("test").images[0].path,
+    )
+    graph, repeats = exported(foveate.load(path)), range(5)
+    seconds = {
+        "foveate detect": [command_seconds("detect", path, picture) for _ in repeats],
+        "OpenVINO script": [peer(graph, picture, "latency")[1] for _ in repeats],
+        "foveate --help": [command_seconds("--help") for _ in repeats],
+    }
+    print_table(
+        ["one 1080p photo", "seconds"], ([name, np.median(s)] for name, s in seconds.items())
+    )
+
+
+def tenfold() -> None:
+    """Each kind of load, and ten times as much of it, through Python."""
+    model, rows = foveate.load(large_scenes.boat_model("tuned")), []
+    sea = Harbour(3, (3900, 2080))
+    pixels, boats = sea.frame(0)
+
+    def timed(work, *arguments) -> float:
+        return min(
+            -time.perf_counter() + (work(*arguments), time.perf_counter())[1] for _ in range(3)
+        )
+
+    def crowd(count: int) -> np.ndarray:
+        x, y = boats[0].reshape(2, 2).mean(axis=0).astype(int)
+        tiles = np.tile(pixels[5, 5], (2000, 70, 70, 1))
+        tiles[:count] = pixels[y - 35 : y + 35, x - 35 : x + 35]
+        return tiles.reshape(40, 50, 70, 70, 3).swapaxes(1, 2).reshape(2800, 3500, 3)
+
+    def streams(count: int) -> None:
+        Engine(STAGES, make_runner("inline", lanes=2)).run(
+            stream_of(model, clip, str(n)) for n in range(count)
+        )
+
+    clip = WORK / "short.mp4"
+    write_h264(clip, ((n / 10, sea.frame(n / 10)[0][:520, :780]) for n in range(20)), 10)
+    loads = {
+        "pixels: 0.08 and 0.8 million": (
+            lambda p: foveate.detect_array(model, p),
+            pixels[:250, :324],
+            pixels[:780, :1040],
+        ),
+        "pixels: 0.8 and 8 million": (
+            lambda p: foveate.detect_array(model, p),
+            pixels[:780, :1040],
+            pixels,
+        ),
+        "objects: 200 and 2,000": (
+            lambda p: foveate.detect_array(model, p),
+            crowd(200),
+            crowd(2000),
+        ),
+        "streams: 3 and 30": (streams, 3, 30),
+    }
+    for name, (work, *amounts) in loads.items():
+        small, large = (timed(work, amount) for amount in amounts)
+        rows.append([name, small, large, large / small])
+    print_table(["load", "seconds", "tenfold", "ratio"], rows)
+
+
+PARTS = {part.__name__: part for part in (clips, raster, photo, tenfold)}
+
+if __name__ == "__main__":
+    begin()
+    for name in sys.argv[1:] or PARTS:
+        PARTS[name]()

@@ -1,0 +1,1 @@
+"""SIEVE: a testbed that draws experiments from a corpus of labelled pictures."""

@@ -1,0 +1,77 @@
+"""What has changed in a fixed camera's picture, so that the rest need not be looked at again."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from foveate.operators.detections import Floats
+from foveate.operators.picture import Bytes
+
+BLOCK = 4
+"""Pixels of the thumbnail across a block."""
+OF_CONTRAST, OF_NOISE, LEAST, MOST = 0.2, 4.5, 2.0, 12.0
+"""A thumbnail's pixel has changed if it moves by this share of the picture's deviation, kept
+between the last two, and by so many deviations of the noise."""
+BUSIEST = 0.6
+"""With more of the blocks changed, it is as quick to look at them all."""
+STALE, REVISITED = 1, 2
+"""In blocks from a change: where earlier objects are forgotten, and where new ones are sought."""
+
+
+@dataclass(frozen=True)
+class Changes:
+    distances: Bytes
+    """For each block, how many blocks away the nearest changed one is."""
+    grain: int
+    """Pixels across a block."""
+
+    def near(self, points: Floats, blocks: int) -> NDArray[np.bool_]:
+        last = np.subtract(self.distances.shape[::-1], 1)
+        x, y = np.moveaxis((points // self.grain).clip(0, last).astype(np.int64), -1, 0)
+        return np.asarray(self.distances[y, x] <= blocks)
+
+    def revisited(self, xs: Floats, ys: Floats) -> NDArray[np.bool_]:
+        """The same for a grid of points, at the distance where objects are sought."""
+        rows, columns = (
+            (edges // self.grain).clip(0, length - 1).astype(np.int64)
+            for edges, length in zip((ys, xs), self.distances.shape, strict=True)
+        )
+        return np.asarray(self.distances[rows][:, columns] <= REVISITED)
+
+
+class ChangeFinder:
+    """Compares each block with its look when it last changed, so that slow drift adds up."""
+
+    def __init__(self, object_size: float) -> None:
+        self._halvings = int(np.clip(np.log2(object_size / 6), 0, 3))
+        self._reference: NDArray[Any] = np.empty((0, 0), np.uint8)
+
+    def __call__(self, luma: Bytes, afresh: bool) -> Changes | None:
+        """None if the whole picture is to be looked at."""
+        thumbnail = self._thumbnail(luma)
+        if not afresh and thumbnail.shape == self._reference.shape:
+            difference = cv2.absdiff(thumbnail, self._reference)
+            noise = 1.25 * np.minimum(difference[::5, ::5], MOST).mean()
+            contrast = np.clip(OF_CONTRAST * thumbnail[::5, ::5].std(), LEAST, MOST)
+            greatest = cv2.dilate(difference, np.ones((BLOCK, BLOCK)), anchor=(0, 0))
+            changed = greatest[::BLOCK, ::BLOCK] > min(max(contrast, OF_NOISE * noise), 2 * MOST)
+            if changed.mean() <= BUSIEST and noise < MOST / 2:
+                size = thumbnail.shape[::-1]
+                where = cv2.resize(changed.view(np.uint8), size, interpolation=cv2.INTER_NEAREST)
+                cv2.copyTo(thumbnail, where, self._reference)
+                distances = cv2.distanceTransform((~changed).view(np.uint8), cv2.DIST_C, 3)
+                return Changes(distances.clip(0, 255).astype(np.uint8), BLOCK << self._halvings)
+        self._reference = thumbnail
+        return None
+
+    def _thumbnail(self, luma: NDArray[Any]) -> NDArray[Any]:
+        for _ in range(self._halvings):
+            height, width = (max(1, side // 2) for side in luma.shape)
+            luma = cv2.resize(
+                luma[: 2 * height, : 2 * width], (width, height), interpolation=cv2.INTER_AREA
+            )
+        height, width = luma.shape
+        return cv2.copyMakeBorder(luma, 0, -height % BLOCK, 0, -width % BLOCK, cv2.BORDER_REPLICATE)

@@ -1,0 +1,1 @@
+"""The papers' models: the parts that differ from a tuned hierarchy's."""
