@@ -1,7 +1,7 @@
 """What a frame costs in each stage, on this machine."""
 
 import time
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from math import prod
@@ -31,7 +31,7 @@ class Costs:
     frames: int = 0
     pixels: int = 0
     most_bytes: int = 0
-    seconds: dict[str, float] = field(default_factory=Counter)  # type: ignore[assignment]
+    seconds: dict[str, float] = field(default_factory=lambda: defaultdict(float))
     """Of CPU time over all frames: in `reading`, and in each stage."""
 
     @property

@@ -38,7 +38,7 @@ def accuracy(
 
 
 def caltech() -> None:
-    """One dictionary for all four, from 10 pictures of each; 50 + 50 to train and 50 + 50 to test."""
+    """One dictionary, from 10 pictures of each object; 50 + 50 to train and 50 + 50 to test."""
     names = ["airplanes", "Motorbikes", "Faces", "car_side"]
     *objects, background = (pictures([name]) for name in [*names, "BACKGROUND_Google"])
     rows = []

@@ -16,7 +16,7 @@ def spectral_residual(rgb: np.ndarray) -> np.ndarray:
 
 
 def itti_koch(rgb: np.ndarray) -> np.ndarray:
-    """Itti, Koch and Niebur, 1998: centre-surround contrast of intensity, colour and orientation."""
+    """Itti, Koch and Niebur, 1998: centre against surround, in intensity, colour and angle."""
     intensity = rgb.mean(axis=2, dtype=np.float32)
     r, g, b = np.moveaxis(rgb / np.maximum(intensity, 25.5)[..., None], 2, 0)
     red, green, blue = ((x - (y + z) / 2).clip(0) for x, y, z in ((r, g, b), (g, r, b), (b, r, g)))

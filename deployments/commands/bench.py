@@ -12,7 +12,7 @@ from foveate.deployments.commands.terminal import PATH
 @click.option("--seconds", type=click.FloatRange(0, 600), default=5, show_default=True)
 @terminal.json_option
 def command(model: Path, source: str | None, seconds: float, as_json: bool) -> None:
-    """Say what this machine carries, and which stage limits it. By default on a drawn 1080p clip."""
+    """Say what this machine carries, and which stage limits it. By default on a drawn clip."""
     from foveate.deployments.costs import bench
 
     terminal.print_facts(bench(model, source, seconds=seconds), as_json)

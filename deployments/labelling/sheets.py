@@ -120,7 +120,7 @@ def _from_geojson(content: dict[str, Any], folder: Path) -> dict[str, list[Marke
         assert scene.georeference is not None
         ring = np.array(feature["geometry"]["coordinates"][0], float)
         pixels = to_pixels(ring, WGS84, scene.georeference, scene.size).round(1)
-        x0, y0, x1, y1 = (*pixels.min(axis=0), *pixels.max(axis=0))
+        x0, y0, x1, y1 = np.r_[pixels.min(axis=0), pixels.max(axis=0)].tolist()
         mark = Marked(box=(x0, y0, x1, y1), label=feature["properties"]["label"])
         objects.setdefault(name, []).append(mark)
     return objects

@@ -56,7 +56,7 @@ class Service:
         instead_of: Box | None = None,
         frame: Picture | NDArray[Any] | None = None,
     ) -> int:
-        """Say that `box` holds a `label`, or nothing. Returns the correction's id once it is stored.
+        """Say that `box` holds a `label`, or nothing. Returns the id of the stored correction.
 
         `instead_of` is a detection that had the wrong box. `frame` is by default the stream's next.
         """

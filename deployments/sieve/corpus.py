@@ -63,7 +63,7 @@ class Corpus:
         return Split(positive.train + negative.train, positive.test + negative.test)
 
     def _gist(self, image: LabelledImage) -> str:
-        """The first gist that has a word of the picture's folders, or else its own folder's name."""
+        """The first gist that names one of the picture's folders, or else its own folder."""
         root = self._experiment.corpus.resolve()
         folders = image.path.resolve().parent
         named = [part for part in folders.parts if part not in root.parts]

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from foveate.deployments.classification import classify
+    from foveate.deployments.conversions import to_pandas, to_supervision
     from foveate.deployments.costs import bench
     from foveate.deployments.counting import count
     from foveate.deployments.detection import detect, detect_array, results
@@ -41,6 +42,8 @@ __all__ = [
     "sieve",
     "snapshot",
     "status",
+    "to_pandas",
+    "to_supervision",
     "train",
 ]
 
@@ -61,6 +64,8 @@ _HOMES = {
     "sieve": "deployments.sieve.running",
     "bench": "deployments.costs",
     "export": "deployments.models",
+    "to_pandas": "deployments.conversions",
+    "to_supervision": "deployments.conversions",
     "check": "deployments.service.sizing",
     "count": "deployments.counting",
     "status": "deployments.service.scenes",

@@ -28,7 +28,8 @@ def jpeg(picture: Picture, size: tuple[int, int] | None = None) -> bytes:
     shrink = ceil(max(width, height) / WIDEST)
     size = size or (max(1, width // shrink), max(1, height // shrink))
     planes = tuple(
-        cv2.resize(each, size, interpolation=cv2.INTER_AREA) for each in picture.planes[:3]
+        np.asarray(cv2.resize(each, size, interpolation=cv2.INTER_AREA), np.uint8)
+        for each in picture.planes[:3]
     )
     rgb = replace(picture, planes=planes, halved_chroma=False).to_rgb()
     bgr = cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR)
@@ -40,7 +41,8 @@ def reply(content: bytes) -> Response:
 
 
 def inline_png(pixels: Bytes) -> str:
-    return f"data:image/png;base64,{base64.b64encode(cv2.imencode('.png', pixels)[1]).decode()}"
+    png = cv2.imencode(".png", pixels)[1].tobytes()
+    return f"data:image/png;base64,{base64.b64encode(png).decode()}"
 
 
 def heat_png(heat: Bytes) -> str:
@@ -70,7 +72,7 @@ def levels(scene: Scene) -> int:
 
 
 def tile(scene: Scene, level: int, column: int, row: int) -> Response:
-    """A square of `TILE` pixels, each of 2 ** `level` of the scene's. Beyond its edge it is black."""
+    """`TILE` pixels square, each 2 ** `level` of the scene's. Beyond the scene it is black."""
     corner = np.array([column, row]) * (TILE << min(max(level, 0), 30))
     if not 0 <= level <= levels(scene) or (corner < 0).any() or (corner >= scene.size).any():
         raise InputError("the scene has no such tile")

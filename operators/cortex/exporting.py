@@ -38,7 +38,7 @@ class Graph:
         """From uint8 `planes` of this shape to `maps`, as a channel-last `readout`."""
         self.nodes.append(helper.make_node("Transpose", [maps], ["readout"], perm=[0, 2, 3, 1]))
         planes = helper.make_tensor_value_info("planes", TensorProto.UINT8, shape)
-        sides = [1, "rows", "columns", "values"]
+        sides: list[Any] = [1, "rows", "columns", "values"]
         readout = helper.make_tensor_value_info("readout", TensorProto.FLOAT, sides)
         whole = helper.make_graph(self.nodes, "first pass", [planes], [readout], self.constants)
         opsets = [helper.make_opsetid("", OPSET)]

@@ -41,7 +41,9 @@ def retina(frame: Frame, detector: Detector, allocate: Allocator = np.empty) -> 
         seen = model.first.see(planes, (x0, y0), on_scene, allocate)
         xs, ys = (np.arange(a + cell / 2, b, cell) * step for a, b in ((x0, x1), (y0, y1)))
         bands.append(
-            Band(step, (x0, y0), (seen,), frame.changes and frame.changes.revisited(xs, ys))
+            Band(
+                step, (x0, y0), (seen,), frame.changes.revisited(xs, ys) if frame.changes else None
+            )
         )
     return Percept(frame, pyramid, tuple(bands))
 

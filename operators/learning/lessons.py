@@ -25,7 +25,7 @@ from foveate.operators.learning.recipe import Augmentation, HierarchyPlan, Recip
 from foveate.operators.picture import GREY, Bytes
 
 OBJECT_SHARE = 0.55
-STRESSED_SHARE = 0.3
+STRESSED_SHARE = 0.15
 OBJECTS_IN_CROP = 16
 """The nearest to a crop's middle. Where there are more, the rest of the crop is left unknown."""
 LARGEST_OBJECT = 64.0

@@ -166,13 +166,13 @@ def quantise(plan: HierarchyPlan, weights: Weights, moments: list[Moments]) -> H
 
 
 def restore(hierarchy: Hierarchy, standings: list[tuple[Any, Any]]) -> Weights:
-    """Undo `quantise`, given the mean and deviation of each int8 cell's output on training crops."""
+    """Undo `quantise`, given the mean and deviation of each cell's output on training crops."""
     *layers, readout = hierarchy.layers
     weights, step = [], 1 / retina.UNIT
     for layer, (mean, deviation) in zip(layers, standings, strict=True):
         whole = layer.prototypes.reshape(-1, layer.cells).astype(np.float32)
         prototypes = whole * step if layer.response == "distance" else unit(whole.T).T
-        gain, bias = np.float32([np.sign(layer.gain) * deviation, mean - 0.5]) * ACTIVATION_STEP
+        gain, bias = np.array([np.sign(layer.gain) * deviation, mean - 0.5], "f4") * ACTIVATION_STEP
         weights.append(Cells(prototypes, gain, bias))
         step = ACTIVATION_STEP
     return [*weights, Cells(readout.prototypes[0, 0] * readout.gain / step, None, readout.bias)]

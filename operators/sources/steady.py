@@ -39,7 +39,7 @@ class _SteadyPart:
     object_size: float
 
     def read(self, start: int) -> Iterator[Frame | Unreadable]:
-        """A file is taken up from its last whole frame, so that it goes on just as it would have."""
+        """A file is taken up from its last whole frame, to go on just as it would have."""
         self._find = ChangeFinder(self.object_size)
         self._fresh, self._model = (-1, -inf), ""
         earlier = 0 if self.live else start % FRESH_EVERY

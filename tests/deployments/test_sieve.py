@@ -27,7 +27,7 @@ def experiment(folder, **settings):
 
 @pytest.fixture
 def scenes(tmp_path):
-    """LabelMe XML: a ring in a street, or a cross in a kitchen, at ever larger distances from the edge."""
+    """LabelMe XML: a ring in a street, or a cross in a kitchen, ever further from the edge."""
     for index, (picture, kind) in enumerate(zip(*shapes(32), strict=True)):
         folder = tmp_path / "corpus" / {"ring": "street", "cross": "kitchen"}[kind]
         folder.mkdir(parents=True, exist_ok=True)

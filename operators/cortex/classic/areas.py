@@ -117,7 +117,7 @@ class GaborBank:
         energy = cv2.sqrBoxFilter(
             image, cv2.CV_32F, (size, size), None, (-1, -1), False, cv2.BORDER_REFLECT
         )
-        gains: Maps = 1 / np.sqrt(np.maximum(energy, np.float32(1)))
+        gains = np.asarray(1 / np.sqrt(np.maximum(energy, 1)), np.float32)
         if not self.mirrored:
             half = size // 2
             gains[: half + 1] = gains[-half:] = gains[:, : half + 1] = gains[:, -half:] = 0
@@ -218,9 +218,8 @@ class Dictionary:
 def _greys(filters: NDArray[Any]) -> Bytes:
     """From (size, size, cells) to (cells, size, size, 3), each at full contrast."""
     stretched = filters / np.abs(filters).max(axis=(0, 1)).clip(min=1e-9)
-    return np.rint(127.5 * (1 + np.moveaxis(stretched, 2, 0)[..., None].repeat(3, 3))).astype(
-        np.uint8
-    )
+    rgb = np.moveaxis(stretched, 2, 0)[..., None].repeat(3, axis=3)
+    return np.asarray(np.rint(127.5 * (1 + rgb)), np.uint8)
 
 
 def one_orientation(c1: NDArray[Any], orientation: int | None) -> NDArray[Any]:

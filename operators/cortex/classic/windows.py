@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from foveate.operators.cortex.classic.areas import V1, V2, Dictionary, Point, Scales
 from foveate.operators.cortex.classic.classifiers import Classifier
-from foveate.operators.detections import Floats, sigmoid
+from foveate.operators.detections import Floats, boxes_around, centres, extents, sigmoid
 from foveate.operators.kernels.peaks import find_peaks
 from foveate.operators.kernels.pooling import Maps, raise_to
 from foveate.operators.picture import Bytes
@@ -45,6 +45,8 @@ class Windows:
     """The probability that a blob's peak must have."""
     most: int | None = None
     """Blobs in a frame or tile."""
+    stretch: tuple[float, float] = (1.0, 1.0)
+    """From a blob's width and height to those of its object."""
 
     @property
     def halo(self) -> int:
@@ -52,7 +54,7 @@ class Windows:
         stride = max(self.area1.strides)
         cells = self.area2.reach * (stride if isinstance(self.area2, Dictionary) else 1)
         window = max(map(max, self.shapes)) * self.cell
-        return round(self.area1.reach + cells + 3 * window + 4 * self.smoothing + self.cell)
+        return round(self.area1.reach + cells + (2 + max(self.stretch)) * window + 4 * self.smoothing + self.cell)
 
     @property
     def operations(self) -> float:
@@ -129,11 +131,12 @@ class Windows:
                 fine = cv2.resize(near, None, fx=OUTLINE_DETAIL, fy=OUTLINE_DETAIL)
                 seed = ((peak - low)[::-1] * OUTLINE_DETAIL + OUTLINE_DETAIL // 2).tolist()
                 above = (fine > layer[*peak] / 2).astype(np.uint8)
-                x, y, width, height = cv2.floodFill(above, None, seed, (2,))[3]  # type: ignore[call-overload]
+                x, y, width, height = cv2.floodFill(above, None, seed, (2,))[3]
                 box = np.array([x, y, x + width, y + height]) / OUTLINE_DETAIL + np.tile(
                     low[::-1], 2
                 )
                 found.append([*box * self.cell, layer[*peak], kind])
         rows = np.reshape(found, (-1, 6))
         rows = rows[np.argsort(-rows[:, 4], kind="stable")]
-        return rows[:, :4], rows[:, 4], rows[:, 5].astype(np.int64)
+        boxes = boxes_around(centres(rows[:, :4]), extents(rows[:, :4]) * self.stretch)
+        return boxes, rows[:, 4], rows[:, 5].astype(np.int64)

@@ -31,7 +31,7 @@ from foveate.operators.learning.rounding import round_balanced
 from foveate.operators.picture import Bytes
 from foveate.stream.protocols import InputError
 
-ANGLES = np.radians([90, -45, 0, 45])
+ANGLES = np.radians([90, -45, 0, 45]).tolist()
 HEBBIAN_BATCH, HEBBIAN_RATE = 2000, 0.3
 FLAT = 1.0
 """The variance below which a patch has nothing to teach."""
@@ -66,7 +66,7 @@ def make_v1(
             for w, p in kinds
             for t in range(turns)
         ]
-        prototypes = np.float32(filters[: plan.cells]).reshape(plan.cells, -1)
+        prototypes = np.array(filters[: plan.cells], "f4").reshape(plan.cells, -1)
     else:
         prototypes = learn_cells(plan, [blank.see(luma)[..., :1] for luma in lumas], rng)
     return _column(prototypes, plan, precision, CHANNEL_GROUP)
@@ -192,7 +192,7 @@ def _column(prototypes: Rows, plan: ColumnPlan, precision: Precision, copies: in
 
 def _imprint(maps: Sequence[NDArray[Any]], size: int, rng: np.random.Generator) -> NDArray[Any]:
     roomy = [each for each in maps if min(each.shape[:2]) >= size]
-    chosen = (roomy or maps)[rng.integers(len(roomy or maps))]
+    chosen = (roomy or maps)[int(rng.integers(len(roomy or maps)))]
     chosen = np.pad(chosen, [(0, max(0, size - side)) for side in chosen.shape[:2]] + [(0, 0)])
     y, x = rng.integers(np.subtract(chosen.shape[:2], size - 1))
     return chosen[y : y + size, x : x + size]
@@ -203,5 +203,5 @@ def _distance_layer(patches: NDArray[Any]) -> Layer:
     scale = 1.0 if floats else C1_STEP**2
     prototypes = np.moveaxis(patches, 0, -1).astype(np.float32 if floats else np.int8, "C")
     lengths = (patches.astype(np.float64) ** 2).sum(axis=(1, 2, 3))
-    gain, bias = np.float32([np.full(len(patches), scale), -lengths * scale])
+    gain, bias = np.array([np.full(len(patches), scale), -lengths * scale], "f4")
     return Layer(prototypes, gain, bias, "distance", readout=True)

@@ -57,7 +57,7 @@ class HmaxFeatures(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             return np.array(list(rows))
 
     def layers(self, picture: NDArray[Any]) -> dict[str, Any]:
-        """`C1` and `S2` by band, each (rows, columns, channels); `C2`; and for Gabors `S1` by size."""
+        """Gabors' `S1` by size, `C1` and `S2` by band, each (rows, columns, n); and `C2`."""
         check_is_fitted(self)
         area1, area2 = self.areas_.area1, self.areas_.area2
         image = area1.see(self._luma(picture))

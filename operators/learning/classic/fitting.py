@@ -26,8 +26,11 @@ IMPRINTED_OBJECTS = 200
 CONTEXT = 1.3
 WINDOWS_OF_A_KIND = 8000
 """Of objects, of background at random, and of the background that is hardest."""
-MOST_PIXELS = 24e6
+MOST_PIXELS = 12e6
 """Of the finest band, over the examples and their mirror images."""
+FRINGE = 0.3
+"""Beyond the core of an object, so much of it is taught neither way."""
+STRETCH_VIEWS = 6
 CROPS = 4000
 HIT, MISS = 0.4, 0.25
 
@@ -97,8 +100,9 @@ def start_global(
 def fit_windows(
     model: Model, plan: WindowsPlan, examples: list[Example], rng: np.random.Generator
 ) -> Windows:
-    """A window is of an object if its centre lies on one. The averaged map then has its outline."""
-    assert isinstance(first := model.first, Windows)
+    """With the classifier fitted to windows on objects, at random, and where it first errs."""
+    first = model.first
+    assert isinstance(first, Windows)
     views = list(_views(model, examples, rng))
     quota = 3 * WINDOWS_OF_A_KIND // (len(views) * len(first.shapes)) + 1
     rows, answers, detector = [], [], Detector(replace(model, bands=1), 0)
@@ -106,9 +110,14 @@ def fit_windows(
         grid = v2(v1(retina(example.frame, detector), detector), detector).bands[0].maps[-1]
         points = (np.indices(grid.shape[:2])[::-1].reshape(2, -1).T + 0.5) * first.cell * model.step
         labels, classes = example.labels, np.full(len(points), BACKGROUND)
+        cores, fringes = (
+            boxes_around(centres(labels.boxes), np.maximum(extents(labels.boxes) * share, first.cell * model.step))
+            for share in (plan.core, min(1, plan.core + FRINGE))
+        )
         for kind in range(len(model.names)):
-            classes[in_any(points, labels.boxes[labels.classes == kind])] = kind
+            classes[in_any(points, cores[labels.classes == kind])] = kind
         taught = example.is_known(points) & ~example.is_held(points)
+        taught &= (classes >= 0) | ~in_any(points, fringes)
         for shape in first.shapes:
             kinds = (np.flatnonzero(taught & side) for side in (classes >= 0, classes < 0))
             chosen = np.concatenate(
@@ -126,14 +135,28 @@ def fit_windows(
     rest = ground[WINDOWS_OF_A_KIND : 9 * WINDOWS_OF_A_KIND]
     hardest = rest[np.argsort(-rough(features[rest]).max(axis=1))[: WINDOWS_OF_A_KIND // 2]]
     chosen = np.r_[chosen, hardest]
-    return replace(first, readout=fit_readout(features[chosen], classes[chosen], *settings))
+    readout = fit_readout(features[chosen], classes[chosen], *settings)
+    first = replace(first, readout=readout, stretch=(1.0, 1.0))
+    return replace(first, stretch=_stretch(replace(model, first=first, bands=1), views))
+
+
+def _stretch(model: Model, views: list[Example]) -> tuple[float, float]:
+    """By how much, in the median, an object is wider and higher than the blob that lies on it."""
+    ratios = [np.ones(2)]
+    for example in [each for each in views if len(each.labels.boxes)][:STRETCH_VIEWS]:
+        blobs = attend(example.frame, Detector(model, 0)).candidates.boxes
+        for box in example.labels.boxes:
+            ratios += list(extents(box) / extents(blobs[in_any(centres(blobs), box[None])][:1]))
+    across, down = np.median(ratios, axis=0).clip(0.25, 4).tolist()
+    return across, down
 
 
 def fit_global(
     model: Model, plan: GlobalPlan, examples: list[Example], rng: np.random.Generator
 ) -> GlobalPass:
     """Fitted to the labelled boxes, and to all that the first pass attends to."""
-    assert isinstance(second := model.second, GlobalPass)
+    second = model.second
+    assert isinstance(second, GlobalPass)
     views = (
         list(_views(model, examples, rng)) if model.bands else [e for e in examples if e.held_from]
     )
@@ -175,7 +198,7 @@ def _views(model: Model, examples: list[Example], rng: np.random.Generator) -> I
 
 def _posed(example: Example, turned: int, mirrored: int) -> Example:
     width, height = example.picture.size
-    points = np.indices((height, width))[::-1].transpose(1, 2, 0) + 0.5
+    points = np.asarray(np.indices((height, width))[::-1].transpose(1, 2, 0) + 0.5, float)
     known = example.is_known(points) & ~example.is_held(points)
 
     def pose(plane: NDArray[np.uint8]) -> Bytes:

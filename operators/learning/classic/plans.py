@@ -58,7 +58,9 @@ class _Areas(Strict):
 
     def with_prototypes(self, count: int) -> Self:
         key = "prototypes" if isinstance(self.v2, DictionaryPlan) else "cells"
-        return self.model_copy(update={"v2": type(self.v2)(**self.v2.model_dump() | {key: count})})
+        return self.model_copy(
+            update={"v2": self.v2.model_validate(self.v2.model_dump() | {key: count})}
+        )
 
 
 class WindowsPlan(_Areas):
@@ -69,6 +71,8 @@ class WindowsPlan(_Areas):
     )
     """A window for each, of the labelled objects' widths and heights."""
     window_scale: float = Field(default=1, gt=0, le=4)
+    core: float = Field(default=1, gt=0, le=1)
+    """A window is of an object if its centre lies on this middle share of it."""
     averaged: bool = True
     smoothing: float = Field(default=8, ge=0, le=64)
     least: float = Field(default=0.5, gt=0, lt=1)

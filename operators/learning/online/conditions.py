@@ -83,7 +83,8 @@ class Conditions:
         contrast, noise = np.sqrt(fits).T
         means = [patches.mean(axis=(1, 2, 3)) - GREY for patches in (examples, stream)]
         offset = means[1] - contrast * means[0]
-        return cls(*(tuple(x.tolist()) for x in (contrast, offset, noise)), float(BLURS[blur]))
+        contrast, offset, noise = (tuple(each.tolist()) for each in (contrast, offset, noise))
+        return cls(contrast, offset, noise, float(BLURS[blur]))
 
     def apply(self, picture: Picture, rng: np.random.Generator) -> Picture:
         planes = []

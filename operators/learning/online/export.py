@@ -12,7 +12,7 @@ from foveate.operators.learning.online.corrections import Correction
 
 
 def as_coco_zip(corrections: Iterable[tuple[int, Correction]], names: tuple[str, ...]) -> bytes:
-    """A picture for each. What it does not speak for is covered with crowd regions, to be ignored."""
+    """A picture for each. What it does not speak for is covered with crowd regions."""
     images: list[dict[str, Any]] = []
     annotations: list[dict[str, Any]] = []
     with zipfile.ZipFile(content := io.BytesIO(), "w") as archive:

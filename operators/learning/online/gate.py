@@ -26,11 +26,11 @@ class Mark:
     """Misses and false alarms at the model's threshold."""
     objects: int
 
-    def shortfall(self, rival: "Mark") -> str | None:
+    def shortfall(self, rival: "Mark", leeway: float = 1) -> str | None:
         """In what this is worse than its rival, if it is."""
-        if self.ap50 < rival.ap50 - max(CHANCE_AP, 1 / max(self.objects, 1)):
+        if self.ap50 < rival.ap50 - leeway * max(CHANCE_AP, 1 / max(self.objects, 1)):
             return "lower AP"
-        if self.errors > rival.errors + max(CHANCE_ERRORS * self.objects, len(ZOOMS)):
+        if self.errors > rival.errors + leeway * max(CHANCE_ERRORS * self.objects, len(ZOOMS)):
             return "more errors"
         return None
 

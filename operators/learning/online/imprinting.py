@@ -37,7 +37,9 @@ MARGIN = 0.45
 SAME_OBJECT, GOOD_BOX = 0.3, 0.6
 BOX_SLACK = 0.05
 MOST_CELLS = 768
-WIDTHS = (0.15, 0.09)
+WIDTHS = (0.15, 0.1)
+RAISED_MARGIN, KEPT_SLACK = 0.25, 0.1
+"""Raising evidence is the risky way, since there is so much more background than was kept."""
 KEPT_WEIGHT, STIFFNESS = 0.1, 0.003
 SHIFTS, CELLS_ACROSS = 16, 9
 KEPT_PIXELS, KEPT_CELLS = 3e6, 1500
@@ -76,7 +78,7 @@ class Imprinter:
         pixels = np.cumsum([np.prod(each.picture.size) / trunk.step**2 for each in free])
         free = free[: np.searchsorted(pixels, KEPT_PIXELS) + 1]
         _, low, high = crops = _joined([_crop_bounds(trunk, each, 1.0) for each in free])
-        as_they_are = crops._replace(low=np.minimum(low, 0), high=np.maximum(high, 0))
+        as_they_are = crops._replace(low=np.minimum(low, 0), high=high.clip(0, KEPT_SLACK))
         return cls(trunk, _steady_cells(trunk, free), as_they_are)
 
     def candidates(self, corrections: list[Example]) -> Iterator[Model]:
@@ -126,7 +128,7 @@ class Imprinter:
         prototypes, gain = round_each(
             readout.prototypes[0, 0] * readout.gain + change[:-1] / BRIGHTEST
         )
-        gain, bias = np.float32([gain, readout.bias + change[-1]])
+        gain, bias = np.array([gain, readout.bias + change[-1]], "f4")
         readout = replace(readout, prototypes=prototypes[None, None], gain=gain, bias=bias)
         return replace(model, first=replace(model.tuned_first, layers=(*below, readout)))
 
@@ -175,7 +177,7 @@ def _asked_of(found: Detections, model: Model, example: Example) -> Bounds:
     for row in np.flatnonzero(overlaps.max(axis=1, initial=0) >= SAME_OBJECT):
         nearest = overlaps[row].argmax()
         kind = labels.classes[nearest]
-        low[row, kind], high[row, kind] = line + MARGIN - evidence[row, kind], np.inf
+        low[row, kind], high[row, kind] = line + RAISED_MARGIN - evidence[row, kind], np.inf
         edges = (labels.boxes[nearest] - boxes[row]) / np.tile(extents(boxes[row]), 2)
         edges *= overlaps[row, nearest] < GOOD_BOX and labels.within is None
         low[row, count:], high[row, count:] = edges - BOX_SLACK, edges + BOX_SLACK
@@ -184,7 +186,7 @@ def _asked_of(found: Detections, model: Model, example: Example) -> Bounds:
 
 def _overlooked(model: Model, example: Example) -> list[int]:
     """The labelled objects that the first pass can fail to attend to."""
-    boxes, missed = example.labels.boxes, set()
+    boxes, missed = example.labels.boxes, set[int]()
     for zoom in ZOOMS if len(boxes) else ():
         found = attend(example.frame, Detector(replace(model, step=model.step / zoom), 0))
         best = iou(boxes[:, None], found.candidates.boxes).max(axis=1, initial=0)
@@ -227,7 +229,7 @@ def _attention_bounds(model: Model, example: Example, index: int) -> Bounds:
 
 
 def _steady_cells(model: Model, examples: list[Example]) -> Bounds:
-    """The warmest cells of the examples: those attended to keep their values, the rest stay cold."""
+    """The warmest cells of the examples: those attended to stay so, and the rest stay cold."""
     tops, readouts = [], []
     for example in examples:
         side = min(round(max(example.picture.size) / model.step), 1024) + model.tuned_first.cell

@@ -14,6 +14,9 @@ from foveate.operators.learning.online.gate import Mark, examine
 from foveate.operators.learning.online.imprinting import Imprinter
 
 SLICE_SECONDS = 0.25
+LEEWAY = 4
+"""Training ends on the held-back examples too. A model that is tuned far from there loses that
+advantage at the gate, though it is the better one on pictures that neither has seen."""
 
 
 @dataclass(frozen=True)
@@ -42,9 +45,9 @@ def propose(
         return
     bars = [trained, examine(present, examples)]
 
-    def proposal(trunk: Model) -> Proposal:
+    def proposal(trunk: Model, leeway: float = 1) -> Proposal:
         mark = examine(trunk, examples)
-        objection = next(filter(None, map(mark.shortfall, bars)), None)
+        objection = next(filter(None, (mark.shortfall(bar, leeway) for bar in bars)), None)
         bars.extend([] if objection else [mark])
         return Proposal(trunk, conditions, mark, objection)
 
@@ -53,7 +56,7 @@ def propose(
     from foveate.operators.learning.online.study import study  # Only now is JAX needed.
 
     trunk = yield from study(room, assignment)
-    yield proposal(trunk)
+    yield proposal(trunk, LEEWAY if conditions else 1)
 
 
 def best_of(

@@ -1,4 +1,4 @@
-"""What cells learn without labels: their prototypes by Hebb's rule, and their gain and threshold."""
+"""What cells learn without labels: prototypes by Hebb's rule, and a gain and a threshold."""
 
 from dataclasses import replace
 from typing import Any
@@ -34,14 +34,16 @@ def attune(
             standing(layer, now),
         )
         factor = (wanted_deviation / deviation).clip(1 / WIDEST_GAIN, WIDEST_GAIN)
-        gain, bias = np.float32([layer.gain * factor, (layer.bias - mean) * factor + wanted_mean])
+        gain, bias = np.array(
+            [layer.gain * factor, (layer.bias - mean) * factor + wanted_mean], "f4"
+        )
         attuned.append(replace(layer, gain=gain, bias=bias))
         before, now = match(original, before), match(attuned[-1], now)
     return tuple(attuned)
 
 
 def hebb(layer: Layer, maps: Bytes, rng: np.random.Generator) -> Layer:
-    """Let each patch of `maps` draw the cell that it excites most, and recruit those that never win.
+    """Let each patch of `maps` draw the cell that it excites most. Recruit those that never win.
 
     Cells compete by their standardised responses, or plain brightness would win every patch.
     """

@@ -21,8 +21,8 @@ from foveate.operators.picture import Bytes
 
 SHARE_OF_TRAINING = 0.12
 ROUNDS, LEAST_STEPS_A_ROUND = 2, 40
-PACE = 0.2
-"""Of the rates of training."""
+PACE, ADAPTING_PACE = 0.07, 0.2
+"""Of the rates of training. At the quicker one, a few corrections would be learned by heart."""
 
 
 def study(room: Classroom, assignment: Assignment) -> Generator[None, None, Model]:
@@ -39,7 +39,12 @@ def study(room: Classroom, assignment: Assignment) -> Generator[None, None, Mode
     pupils = [
         (lessons, _tuner(lessons.plan, own, trained, crops))
         for lessons, own, trained, crops in zip(
-            courses(_brief(room.kept.recipe), model.step, model.overhead, rng),
+            courses(
+                _brief(room.kept.recipe, ADAPTING_PACE if assignment.conditions else PACE),
+                model.step,
+                model.overhead,
+                rng,
+            ),
             model.hierarchies,
             room.base.hierarchies,
             crops_of(room, room.examples),
@@ -59,10 +64,10 @@ def study(room: Classroom, assignment: Assignment) -> Generator[None, None, Mode
     return with_readouts(model, room.kept.recipe, syllabus.examples, sightings, rng)
 
 
-def _brief(recipe: Recipe) -> Recipe:
+def _brief(recipe: Recipe, pace: float) -> Recipe:
     def briefly(plan: HierarchyPlan) -> HierarchyPlan:
         steps = max(round(plan.steps * SHARE_OF_TRAINING / ROUNDS), LEAST_STEPS_A_ROUND) * ROUNDS
-        return plan.model_copy(update={"steps": steps, "pace": PACE})
+        return plan.model_copy(update={"steps": steps, "pace": pace})
 
     return recipe.model_copy(update={name: briefly(plan) for name, plan in recipe.tuned.items()})
 

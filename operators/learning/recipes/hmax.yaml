@@ -6,7 +6,9 @@ first:
   v2: {prototypes: 128, sizes: [4, 8]}
   step: 8
   smoothing: 4
-  least: 0.3
+  window_scale: 0.45
+  core: 0.35
+  least: 0.1
 second:
   v1: {bands: 8}
   v2: {prototypes: 1024, sizes: [4, 8, 12, 16]}

@@ -97,11 +97,13 @@ def test_corrections_can_be_withdrawn_pinned_and_rolled_back_over_restarts(open_
     assert found(tutor.model)[:3] == [False, False, True]
     tutor.withdraw(first)
     tutor.refit()
-    assert found((tutor := open_tutor()).model)[:3] == [True, False, True]
+    tutor = open_tutor()
+    assert found(tutor.model)[:3] == [True, False, True]
 
     tutor.pin(1)
     reject(tutor, 2)
-    assert (tutor := open_tutor()).pinned
+    tutor = open_tutor()
+    assert tutor.pinned
     assert found(tutor.model)[:3] == [False, True, True]
 
     tutor.roll_back(0)
