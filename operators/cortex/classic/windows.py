@@ -54,7 +54,13 @@ class Windows:
         stride = max(self.area1.strides)
         cells = self.area2.reach * (stride if isinstance(self.area2, Dictionary) else 1)
         window = max(map(max, self.shapes)) * self.cell
-        return round(self.area1.reach + cells + (2 + max(self.stretch)) * window + 4 * self.smoothing + self.cell)
+        return round(
+            self.area1.reach
+            + cells
+            + (2 + max(self.stretch)) * window
+            + 4 * self.smoothing
+            + self.cell
+        )
 
     @property
     def operations(self) -> float:

@@ -111,7 +111,10 @@ def fit_windows(
         points = (np.indices(grid.shape[:2])[::-1].reshape(2, -1).T + 0.5) * first.cell * model.step
         labels, classes = example.labels, np.full(len(points), BACKGROUND)
         cores, fringes = (
-            boxes_around(centres(labels.boxes), np.maximum(extents(labels.boxes) * share, first.cell * model.step))
+            boxes_around(
+                centres(labels.boxes),
+                np.maximum(extents(labels.boxes) * share, first.cell * model.step),
+            )
             for share in (plan.core, min(1, plan.core + FRINGE))
         )
         for kind in range(len(model.names)):

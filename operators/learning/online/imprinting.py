@@ -31,14 +31,14 @@ from foveate.operators.picture import Bytes
 
 ZOOMS = (1.0, 0.9, 1.1)
 """Each gives the first pass other boxes, as later frames will."""
-SHAKEN, SHAKE = 8, 0.06
-MARGIN = 0.45
+SHAKEN, SHAKE = 12, 0.08
+MARGIN = 0.7
 """How far, in evidence, a corrected crop must lie on the right side of the threshold."""
 SAME_OBJECT, GOOD_BOX = 0.3, 0.6
 BOX_SLACK = 0.05
 MOST_CELLS = 768
-WIDTHS = (0.15, 0.1)
-RAISED_MARGIN, KEPT_SLACK = 0.25, 0.1
+WIDTH, NARROWINGS = 0.21, (1, 0.7)
+RAISED_MARGIN, RAISED_WIDTH, KEPT_SLACK = 0.25, 0.15, 0.1
 """Raising evidence is the risky way, since there is so much more background than was kept."""
 KEPT_WEIGHT, STIFFNESS = 0.1, 0.003
 SHIFTS, CELLS_ACROSS = 16, 9
@@ -96,10 +96,11 @@ class Imprinter:
             return
         looks: Bytes = np.concatenate([self.kept_crops.inputs, crops.inputs])
         usual = np.rint(looks.mean(axis=0)).astype(np.uint8)
-        for width in WIDTHS:
-            cells = Imprints(
-                usual, crops.inputs[wrong[:: -(-len(wrong) // MOST_CELLS)]], np.empty(0), width
-            )
+        wrong = wrong[:: -(-len(wrong) // MOST_CELLS)]
+        raises = (crops.low[wrong, :-BOX_VALUES] > 0).any(axis=1)
+        for narrowing in NARROWINGS:
+            widths = np.where(raises, RAISED_WIDTH, WIDTH) * narrowing
+            cells = Imprints(usual, crops.inputs[wrong], np.empty(0), widths)
             changes = _least_change(cells.responses(looks), self.kept_crops, crops)
             yield replace(model, imprints=replace(cells, changes=changes))
 
@@ -162,7 +163,8 @@ def _crop_bounds(model: Model, example: Example, zoom: float, shaken: int = 0) -
     if not shaken or not (wrong := bounds.unmet).any():
         return bounds
     found, rng = found[np.flatnonzero(wrong).repeat(shaken)], np.random.default_rng(0)
-    shifts = rng.normal(0, SHAKE, found.boxes.shape) * np.tile(extents(found.boxes), 2)
+    shakes = rng.uniform(0, SHAKE, (len(found), 1))
+    shifts = rng.normal(0, shakes, found.boxes.shape) * np.tile(extents(found.boxes), 2)
     return _joined([bounds, _asked_of(replace(found, boxes=found.boxes + shifts), model, example)])
 
 
@@ -174,8 +176,10 @@ def _asked_of(found: Detections, model: Model, example: Example) -> Bounds:
     low = np.full((len(found), count + BOX_VALUES), -np.inf)
     high = np.column_stack([line - MARGIN - evidence, -low[:, count:]])
     overlaps = iou(boxes[:, None], labels.boxes)
-    for row in np.flatnonzero(overlaps.max(axis=1, initial=0) >= SAME_OBJECT):
-        nearest = overlaps[row].argmax()
+    # The second pass's box of an object that it does not know may be anywhere.
+    either = np.maximum(overlaps, iou(found.boxes[:, None], labels.boxes))
+    for row in np.flatnonzero(either.max(axis=1, initial=0) >= SAME_OBJECT):
+        nearest = either[row].argmax()
         kind = labels.classes[nearest]
         low[row, kind], high[row, kind] = line + RAISED_MARGIN - evidence[row, kind], np.inf
         edges = (labels.boxes[nearest] - boxes[row]) / np.tile(extents(boxes[row]), 2)
@@ -219,7 +223,7 @@ def _attention_bounds(model: Model, example: Example, index: int) -> Bounds:
     low, high = np.full(now.shape, -np.inf), np.full(now.shape, np.inf)
     x, y = (within * subcells).astype(int).T
     point = np.arange(SHIFTS), y, x
-    heat = LEAST_EVIDENCE + 2 * MARGIN - model.size_prior(box[None], kind)
+    heat = LEAST_EVIDENCE + MARGIN - model.size_prior(box[None], kind)
     low[*point, kind] = heat - now[*point, kind]
     offsets = (within * subcells % 1 - 0.5) * cell / subcells / BOX_UNIT
     shape = np.column_stack([offsets, np.tile(np.log(extents(box) / step / BOX_UNIT), (SHIFTS, 1))])
@@ -242,7 +246,7 @@ def _steady_cells(model: Model, examples: list[Example]) -> Bounds:
     warm = heat > LEAST_EVIDENCE
     box = np.where(warm.any(axis=2, keepdims=True), BOX_SLACK, np.inf).repeat(BOX_VALUES, axis=2)
     low = np.dstack([np.where(warm, -BOX_SLACK, -np.inf), -box])
-    high = np.dstack([np.maximum(LEAST_EVIDENCE - heat, MARGIN), box])
+    high = np.dstack([np.maximum(LEAST_EVIDENCE - heat, RAISED_MARGIN), box])
     return Bounds(
         np.concatenate(tops)[rows], *(each.reshape(len(rows), -1) for each in (low, high))
     )
