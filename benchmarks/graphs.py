@@ -1,7 +1,9 @@
 """ONNX graphs for the peers, beside the one that `foveate export` writes."""
 
+import json
+
 import numpy as np
-from onnx import TensorProto
+from onnx import TensorProto, helper
 
 from foveate.operators.cortex.exporting import Graph, add_layer, to_onnx
 
@@ -55,5 +57,11 @@ def resnet(like):
     made = graph.finish(
         [1, 3, "height", "width"], conv(maps, 64, like.first.layers[-1].cells, 1, bias=-99)
     )
-    made.metadata_props.extend(to_onnx(like).metadata_props)
-    return made
+    return described(made, like, raw=True)
+
+
+def described(graph, model, raw=False):
+    """With the facts of the model's own export. A `raw` graph takes planes, not a retina."""
+    facts = json.loads(to_onnx(model).metadata_props[0].value) | {"raw": raw}
+    helper.set_model_props(graph, {"foveate": json.dumps(facts)})
+    return graph

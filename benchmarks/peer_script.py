@@ -1,4 +1,4 @@
-"""The peer: an exported first pass, run as one would without Foveate. It has no second pass.
+"""The peer: the exported layers of a first pass, run as one would without Foveate. It has no second pass.
 
 python benchmarks/peer_script.py MODEL.onnx INPUT OUTPUT.jsonl latency|throughput|onnxruntime
 
@@ -95,13 +95,29 @@ FULL_RANGE = np.rint(
 FULL_RANGE = FULL_RANGE.clip(0, 255).astype(np.uint8)
 
 
+def retina(luma, cb, cr):
+    """In OpenCV, where it takes a quarter of the time that it does in the exported graph."""
+    mean = cv2.boxFilter(luma, cv2.CV_32F, (15, 15))
+    variance = cv2.sqrBoxFilter(luma, cv2.CV_32F, (15, 15)) - mean * mean
+    contrast = cv2.divide(
+        cv2.subtract(luma, mean, dtype=cv2.CV_32F), cv2.sqrt(variance + 100), scale=24
+    )
+    channels = (
+        cv2.add(contrast, 64, dtype=cv2.CV_8U),
+        (luma >> 2) + 32,
+        cv2.subtract(cb, 64),
+        cv2.subtract(cr, 64),
+    )
+    return cv2.merge([cv2.min(each, 127) for each in channels])
+
+
 def detect(planes, corner, limited, facts, infer) -> str:
     found, full, parts = [], np.array(planes[0].shape[::-1]), facts["subcells"]
     for step in facts["steps"]:
         size = np.rint(full / step / 16).astype(int) * 16
         planes = [cv2.resize(plane, size) for plane in planes]
-        band = np.stack(list(map(cv2.LUT, planes, FULL_RANGE)) if limited else planes)
-        readout = infer(band[None])[0]
+        band = list(map(cv2.LUT, planes, FULL_RANGE)) if limited else planes
+        readout = infer((np.stack(band) if facts.get("raw") else retina(*band))[None])[0]
         points = readout.reshape(*readout.shape[:2], parts, parts, -1).swapaxes(1, 2)
         heat = points[..., :-4].max(axis=-1).reshape(len(points) * parts, -1)
         y, x = np.nonzero((heat > facts["least_heat"]) & (heat == cv2.dilate(heat, None)))
@@ -129,7 +145,8 @@ def main(model: str, source: str, output: str, mode: str) -> None:
 
         for frame in frames(source, facts["steps"][0]):
             waiting.append(threads.submit(detect, *frame, facts, infer))
-            write_until(workers + 1)
+            # The first compiles the graphs, which can deadlock beside another thread's inference.
+            write_until(workers + 1 if arrivals else 0)
         write_until(0)
     print((len(arrivals) - 1) / max(arrivals[-1] - arrivals[0], 1e-9))
 

@@ -56,12 +56,13 @@ def peer(graph: Path, source: Path, mode: str) -> tuple[float, float]:
         time.perf_counter(),
         [sys.executable, script, graph, source, WORK / "peer.jsonl", mode],
     )
-    rate = float(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
+    rate = float(subprocess.run(command, check=True, stdout=subprocess.PIPE, timeout=90).stdout)
     return rate, time.perf_counter() - started
 
 
 def exported(model) -> Path:
-    foveate.export(model, WORK / "peer.onnx", int8=True)
+    graph = graphs.layers_alone(model.first.layers, (1, "height", "width", 4))
+    (WORK / "peer.onnx").write_bytes(graphs.described(graph, model).SerializeToString())
     return WORK / "peer.onnx"
 
 
@@ -108,6 +109,7 @@ def clips() -> None:
                 rate_of(engine.results(stream_of(model, clip, second_pass=on)))
                 for on in (True, False)
             )
+            inline = rate_of(foveate.results(model, clip, engine="inline"))
             graph = exported(model)
             vino = max(peer(graph, clip, mode)[0] for mode in ("latency", "throughput"))
             others = ["", ""]
@@ -115,10 +117,21 @@ def clips() -> None:
                 others[0] = peer(graph, clip, "onnxruntime")[0]
                 graph.write_bytes(graphs.resnet(model).SerializeToString())
                 others[1] = peer(graph, clip, "throughput")[0]
-            rows.append([name, changed_share(model, clip), ours, first, vino, *others, ours / vino])
+            rows.append(
+                [name, changed_share(model, clip), ours, first, inline, vino, *others, ours / vino]
+            )
     peers = ["OpenVINO", "ONNX Runtime", "ResNet-18"]
     print_table(
-        ["frames a second", "changed", "Foveate", "first pass", *peers, "Foveate / OpenVINO"], rows
+        [
+            "frames a second",
+            "changed",
+            "Foveate",
+            "first pass",
+            "inline",
+            *peers,
+            "Foveate / OpenVINO",
+        ],
+        rows,
     )
 
 

@@ -21,7 +21,7 @@ from foveate.operators.frame import Frame
 from foveate.stream import InputError
 from foveate.stream.protocols import Part, admitted
 
-ENGINE_SECONDS = 0.006
+ENGINE_SECONDS = 0.003
 """The engine's own CPU time for a frame, with an actor for each stage (docs/performance.md)."""
 DRAWN_FRAMES, DRAWN_RATE = 60, 30
 

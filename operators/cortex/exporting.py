@@ -76,6 +76,20 @@ def to_onnx(model: Model, int8: bool = False) -> onnx.ModelProto:
     return made
 
 
+def _window_means(
+    graph: Graph, plane: str, size: int, stride: int = 1, margins: tuple[int, int] = (0, 0)
+) -> str:
+    """Of one channel. Runtimes are quick only across channels, so each side in turn stands in."""
+    window = {
+        "kernel_shape": [size, 1],
+        "strides": [stride, 1],
+        "pads": [margins[0], 0, margins[1], 0],
+    }
+    for order in ([0, 3, 2, 1], [0, 2, 1, 3]):
+        plane = graph.AveragePool(graph.Transpose(plane, perm=order), count_include_pad=1, **window)
+    return str(graph.Transpose(plane, perm=[0, 3, 1, 2]))
+
+
 def _retina(graph: Graph, planes: str, count: int) -> str:
     """Less its zero, as V1 takes it."""
 
@@ -91,9 +105,7 @@ def _retina(graph: Graph, planes: str, count: int) -> str:
     def local_mean(values: str) -> str:
         side = 2 * retina.RADIUS + 1
         wider = graph.Pad(values, np.array([0, 0, retina.RADIUS, retina.RADIUS] * 2), mode="edge")
-        for shape in ((1, 1, side, 1), (1, 1, 1, side)):
-            wider = graph.Conv(wider, np.full(shape, 1 / side, np.float32))
-        return str(wider)
+        return _window_means(graph, wider, side)
 
     channels = []
     for first in range(0, count, COLOUR_PLANES):
@@ -112,21 +124,27 @@ def _retina(graph: Graph, planes: str, count: int) -> str:
 
 
 def add_layer(graph: Graph, layer: Layer, maps: str, int8: bool) -> str:
+    """Gains go into the weights wherever they can, so that a runtime can fuse the rest."""
+
     def by_cell(values: Any) -> Any:
         return np.asarray(values, np.float32).reshape(1, -1, 1, 1)
 
     before, after = padding(layer.size, layer.stride)
     window = {"strides": [layer.stride] * 2, "pads": [before, before, after, after]}
-    whole = np.ascontiguousarray(layer.prototypes.transpose(3, 2, 0, 1))
-    weights: Any = whole.astype(np.float32)
+    plain = layer.response == "linear" and layer.pool == 1
+    scale = np.abs(layer.gain).clip(min=1e-12) ** (layer.response != "distance")
+    signs = np.sign(layer.gain).astype(np.int8) ** plain
+    whole = np.ascontiguousarray((layer.prototypes * signs).transpose(3, 2, 0, 1))
+    weights: Any = whole * scale.reshape(-1, 1, 1, 1)
     if int8:
-        zero = np.uint8(layer.zero)
+        zero = np.int8(0) if layer.zero else np.uint8(0)
         maps = graph.DequantizeLinear(graph.QuantizeLinear(maps, 1, zero), 1, zero)
-        weights = graph.DequantizeLinear(whole, 1, np.int8(0))
+        weights = graph.DequantizeLinear(whole, scale, np.zeros(layer.cells, np.int8), axis=0)
     response = graph.Conv(maps, weights, **window)
     if layer.response != "linear":
         squares = graph.ReduceSum(graph.Mul(maps, maps), np.array([1]))
-        energy = graph.Conv(squares, np.ones((1, 1, layer.size, layer.size), np.float32), **window)
+        mean = _window_means(graph, squares, layer.size, layer.stride, (before, after))
+        energy = graph.Mul(mean, layer.size**2)
         if layer.response == "distance":
             response = graph.Sub(graph.Mul(response, 2), energy)
         else:
@@ -134,7 +152,8 @@ def add_layer(graph: Graph, layer: Layer, maps: str, int8: bool) -> str:
         response = graph.Abs(response) if layer.response == "absolute" else response
     if layer.pool == 2:
         response = graph.MaxPool(response, kernel_shape=[2, 2], strides=[2, 2])
-    response = graph.Mul(response, by_cell(layer.gain))
+    if not plain:
+        response = graph.Mul(response, by_cell(layer.gain / scale))
     if layer.readout:
         return str(graph.Add(response, by_cell(layer.bias)))
     # The kernel rounds down, and the next layer's quantisation rounds to the nearest.
