@@ -176,10 +176,10 @@ def corrections(tasks: list[str]) -> None:
 def live(_: list[str]) -> None:
     """A camera faster than the machine, so that whatever the learner takes shows in its rate."""
     with tempfile.TemporaryDirectory() as folder:
-        clip = DATA / "video" / "traffic_1080p_vp9.mp4"
+        clip = DATA / "video" / "pedestrians_1080p.h264"
         stream = {
-            "source": {"replay": str(clip)},
-            "model": str(shipped_model(TASKS["drone_1080p"])),
+            "source": {"replay": str(clip), "speed": 2},
+            "model": str(shipped_model(TASKS["campus_people"])),
             "sinks": "out.jsonl",
         }
         config = Path(folder, "live.yaml")
@@ -190,10 +190,11 @@ def live(_: list[str]) -> None:
             def until(condition) -> float:
                 started = time.monotonic()
                 while not condition():
+                    assert time.monotonic() < started + 40, tutor.refusals()
                     time.sleep(0.02)
                 return time.monotonic() - started
 
-            def rate(seconds: float = 21) -> float:
+            def rate(seconds: float = 12) -> float:
                 count = monitor.count
                 time.sleep(seconds)
                 return (monitor.count - count) / seconds
@@ -202,18 +203,12 @@ def live(_: list[str]) -> None:
             alone, delays = rate(), []
             for _ in range(3):
                 frame = service.engine.glimpse("s", 5)
-                found, before = (
-                    monitor.result_of(frame.place, 5).detections,
-                    str(tutor.model.version),
-                )
-                service.correct("s", tuple(found.boxes[-1]), frame=frame.picture)
-                delays.append(
-                    until(
-                        lambda old=before: monitor.since(0)[0][-1].model != old or tutor.refusals()
-                    )
-                )
+                found = see(frame.picture, Detector(tutor.model, 0)).detections
+                before, box = str(tutor.model.version), found.boxes[found.scores < 0.3][0]
+                service.correct("s", tuple(box), found.names[0], frame=frame.picture)
+                delays.append(until(lambda old=before: monitor.since(0)[0][-1].model != old))
             until(lambda: service.faculty.studying)
-            beside = rate(42)
+            beside = rate(24)
     print_table(
         ["seconds to take hold", "frames a second", "while tuning", "share"],
         [[" ".join(f"{d:.1f}" for d in delays), alone, beside, beside / alone]],

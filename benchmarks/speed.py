@@ -39,7 +39,7 @@ from foveate.stream import Engine, InlineRunner, RayRunner, Stream
 VIDEO = DATA / "video" / "traffic_1080p_vp9.mp4"
 AVX2_ALONE = {
     "ONEDNN_MAX_CPU_ISA": "AVX2",
-    "OPENCV_CPU_DISABLE": "AVX512_SKX",
+    "OPENCV_CPU_DISABLE": "AVX512-SKX",
     "NUMBA_CPU_NAME": "haswell",
     "NUMBA_CPU_FEATURES": "+avx,+avx2,+fma,+bmi,+bmi2",
 }
@@ -84,7 +84,7 @@ def layers() -> None:
 
 
 def avx2() -> None:
-    """The layers, and 1080p from end to end, with every library held to AVX2."""
+    """The layers, and 1080p from end to end, with Numba, oneDNN and OpenCV held to AVX2."""
     command = [sys.executable, "-m", "benchmarks.speed", "layers", "video"]
     subprocess.run(command, env=os.environ | AVX2_ALONE, check=True)
 

@@ -18,7 +18,9 @@ import foveate
 from benchmarks.common import TASKS, WORK, begin, print_table, shipped_model
 from benchmarks.footage import FIRST_SCORED, PETS, VIDEO, frames_of
 from foveate.operators.detections import Floats, iou
+from foveate.operators.labels.dataset import LabelledImage, Labels
 from foveate.operators.picture import Bytes
+from foveate.operators.scoring import evaluate
 from foveate.operators.sinks.h264 import write_h264
 
 PETS_SIZE, PETS_RATE = (768, 576), 10
@@ -141,7 +143,19 @@ def _grey(frames: Iterable[tuple[float, Bytes]]) -> Iterator[tuple[float, Bytes]
         yield seconds, np.dstack([cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY)] * 3)
 
 
-PARTS = {"identity": identity, "false-events": false_events}
+def reuse() -> None:
+    """AP50 on consecutive frames, with and without skipping what has not changed."""
+    model, truth, rows = foveate.load(shipped_model(TASKS["campus_people"])), labels(), []
+    frames = [truth[truth[:, 0] == number] for number in np.unique(truth[:, 0])]
+    images = (LabelledImage(PETS, _corners(each), np.zeros(len(each), int)) for each in frames)
+    known = Labels(PETS, model.names, tuple(images))
+    for on in (True, False):
+        found = [each.detections for each in foveate.results(model, PETS, threshold=0, reuse=on)]
+        rows.append([on, evaluate(known, found[FIRST_SCORED:]).ap50])
+    print_table(["reuse", "AP50"], rows)
+
+
+PARTS = {"identity": identity, "reuse": reuse, "false-events": false_events}
 
 if __name__ == "__main__":
     begin()

@@ -1,5 +1,6 @@
 """Running streams, and all that can be done to them while they run."""
 
+import json
 import logging
 import threading
 from collections.abc import Iterator
@@ -70,12 +71,16 @@ class Service:
         return tutor.correct(Correction.cut(picture, tutor.model, box, label, instead_of), stream)
 
     def amend(self, stream: str, **settings: Any) -> None:
-        """Change keys of a live stream's configuration, such as `model`, `classes` or `zones`."""
+        """Change a live stream's `model`, `classes`, `threshold`, `zones` or `lines`."""
+        if others := settings.keys() - {"model", "classes", "threshold", "zones", "lines"}:
+            raise InputError(f"{min(others)} can be changed only in the configuration file")
         with self._turn:
             self.pupil(stream)
             if not self.plans[stream].source.live:
                 raise InputError(f"{stream} is not live, and its output must not change half-way")
-            amendments = self.config.amendments.adding(stream, settings)
+            amendments = self.config.amendments.adding(
+                stream, json.loads(json.dumps(settings, default=str))
+            )
             config = Config.read(self.config.document.path, amendments)
             plans = config.plans()
             amendments.save()

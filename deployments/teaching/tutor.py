@@ -47,6 +47,7 @@ class Tutor:
         self._turn = threading.RLock()
         self._edition, self._trunk = Edition(), replace(trained, imprints=None)
         self._prepared: tuple[Model, list[Example], Imprinter, Mark] | None = None
+        self._admitted: dict[int, Example] = {}
         self._samples: deque[Bytes] = deque(maxlen=SAMPLES)
         self._last_picture, self._rng = b"", np.random.default_rng(0)
         self._weather = Assignment()
@@ -196,8 +197,10 @@ class Tutor:
         return tuple(entry.id for entry in self.corrections() if not entry.refused)
 
     def _examples(self, numbers: Numbers) -> list[Example]:
-        corrections = map(self.correction, numbers)
-        return [self.room.admit(c.picture, c.labels(self.trained.names)) for c in corrections]
+        for number in set(numbers) - self._admitted.keys():
+            each = self.correction(number)
+            self._admitted[number] = self.room.admit(each.picture, each.labels(self.trained.names))
+        return [self._admitted[number] for number in numbers]
 
     def _open(self) -> Notebook:
         with self._turn:

@@ -102,9 +102,9 @@ def run(site: TheSite, session: Labelling) -> None:
     """Write a configuration for the input and the model, and run it here."""
     with session.starting:
         path = session.configuration()
-        if site.service is not None:
-            return site.service.reload()
         config = Config.read(path)
-        starting = open_service(config, config.plans(), config.engine())
-        site.service = site.resources.enter_context(starting)
-        return None
+        plans, site.service = config.plans(), None
+        site.resources.close()
+        if not any(plan.source.live for plan in plans.values()):
+            config.ledger.unlink(missing_ok=True)  # The new model is to go through it all again.
+        site.service = site.resources.enter_context(open_service(config, plans, config.engine()))

@@ -5,11 +5,13 @@ import time
 from collections import defaultdict, deque
 from dataclasses import dataclass
 from itertools import count
+from pathlib import Path
 from typing import Any
 
 from foveate.deployments.service.service import Service
 from foveate.deployments.web.pictures import heat_png, jpeg, listed
 from foveate.operators.frame import Frame
+from foveate.operators.sources.pictures import read_picture
 from foveate.stream.protocols import InputError
 
 LEAST_INTERVAL = 0.2
@@ -67,7 +69,7 @@ class Views:
 
     def _take(self, service: Service, stream: str) -> None:
         asked, started = time.monotonic(), time.thread_time()
-        frame = service.engine.glimpse(stream, PATIENCE)
+        frame = service.engine.glimpse(stream, PATIENCE) or _last_still(service, stream)
         result = frame and service.monitors[stream].result_of(frame.place, PATIENCE)
         if not result or frame.picture.size != frame.place.scene_size:
             return
@@ -96,3 +98,16 @@ class Views:
             self._held.append(View(number, stream, frame, picture, facts, asked + rest))
             while len(self._held) > 1 and len(self._held) * 3 * width * height > HELD_BYTES:
                 self._held.popleft()
+
+
+def _last_still(service: Service, stream: str) -> Frame | None:
+    """A folder of pictures may be done before anyone looks."""
+    for result in service.monitors[stream].since(0)[0][-1:]:
+        place = result.place
+        if (
+            place.time is None
+            and not service.monitors[stream].scene
+            and Path(place.source).is_file()
+        ):
+            return Frame(read_picture(place.source), place)
+    return None

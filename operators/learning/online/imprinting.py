@@ -5,8 +5,8 @@ second pass then has wrong is imprinted as a cell that outvotes it. The kept exa
 where it was.
 """
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -69,6 +69,7 @@ class Imprinter:
     kept_cells: Bounds | None = None
     kept_crops: Bounds | None = None
     """None for the papers' passes, which learn from corrections only in the deeper study."""
+    _known: dict[tuple[str, int], tuple[Example, list[Bounds]]] = field(default_factory=dict)
 
     @classmethod
     def of(cls, trunk: Model, examples: list[Example]) -> "Imprinter":
@@ -87,9 +88,11 @@ class Imprinter:
             yield self.trunk
             return
         model = self._attending_to(corrections, self.kept_cells)
-        crops = _joined(
-            [_crop_bounds(model, each, zoom, SHAKEN) for each in corrections for zoom in ZOOMS]
-        )
+
+        def crops_of(example: Example) -> list[Bounds]:
+            return [_crop_bounds(model, example, zoom, SHAKEN) for zoom in ZOOMS]
+
+        crops = _joined(self._of_each(corrections, crops_of))
         wrong = np.flatnonzero(crops.unmet)
         if not len(wrong):
             yield model
@@ -113,14 +116,22 @@ class Imprinter:
                 break
         return model, mark
 
+    def _of_each(
+        self, corrections: list[Example], find: Callable[[Example], list[Bounds]]
+    ) -> list[Bounds]:
+        """Found once for each, so that the hundredth correction takes hold as soon as the first."""
+        for each in corrections:
+            if (find.__name__, id(each)) not in self._known:
+                self._known[find.__name__, id(each)] = each, find(each)
+        return [part for each in corrections for part in self._known[find.__name__, id(each)][1]]
+
     def _attending_to(self, corrections: list[Example], kept: Bounds) -> Model:
         model = self.trunk
-        wanted = [
-            _attention_bounds(model, each, index)
-            for each in corrections
-            for index in _overlooked(model, each)
-        ]
-        if not wanted:
+
+        def cells_of(example: Example) -> list[Bounds]:
+            return [_attention_bounds(model, example, n) for n in _overlooked(model, example)]
+
+        if not (wanted := self._of_each(corrections, cells_of)):
             return model
         missed = _joined(wanted)
         cells = np.concatenate([kept.inputs, missed.inputs]) / BRIGHTEST
