@@ -1,4 +1,4 @@
-"""The peer: the exported layers of a first pass, run as one would without Foveate. It has no second pass.
+"""The peer: the exported layers, run as one would without Foveate. It has no second pass.
 
 python benchmarks/peer_script.py MODEL.onnx INPUT OUTPUT.jsonl latency|throughput|onnxruntime
 

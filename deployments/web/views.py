@@ -71,7 +71,7 @@ class Views:
         asked, started = time.monotonic(), time.thread_time()
         frame = service.engine.glimpse(stream, PATIENCE) or _last_still(service, stream)
         result = frame and service.monitors[stream].result_of(frame.place, PATIENCE)
-        if not result or frame.picture.size != frame.place.scene_size:
+        if not (frame and result) or frame.picture.size != frame.place.scene_size:
             return
         number, (width, height), attention = (
             next(self._numbers),
