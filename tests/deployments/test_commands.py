@@ -101,7 +101,7 @@ def test_results_come_in_order_from_python(boat_model, clip):
         ("detect . CLIP", ".", "directory"),
         ("train empty.json", "empty.json", "no boxes"),
         ("train missing.json", "missing.json", ""),
-        ("train LABELS --recipe best", "best", "gabor, tuned"),
+        ("train LABELS --recipe best", "best", "pann, tuned"),
         ("train LABELS", "out.jsonl", "not a model"),
     ],
 )

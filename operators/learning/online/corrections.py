@@ -19,6 +19,7 @@ CONTEXT = 4.0
 CORE = 0.6
 """It speaks only for this middle share of its box, since the rest may show a neighbour."""
 LEAST_SIDE = 2.0
+SEARCHED_CELLS = 6
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,7 @@ class Correction:
             width, height = frame.size
             raise InputError(f"a box is x0, y0, x1, y1, on the frame's {width} x {height} pixels")
         margin = max(sizes(boxes).max(), model.object_size) * (CONTEXT - 1) / 2
-        x0, y0 = ((boxes[:, :2].min(axis=0) - margin).clip(0) // 2 * 2).astype(int).tolist()
+        x0, y0 = (_on_the_grid(edge, model) for edge in boxes[:, :2].min(axis=0) - margin)
         x1, y1 = (boxes[:, 2:].max(axis=0) + margin).clip(0, frame.size).astype(int).tolist()
         here, there = (boxes - (x0, y0) * 2).tolist()
         part = frame.window(x0, y0, x1, y1).standard()
@@ -71,3 +72,11 @@ class Correction:
         classes = np.array([] if self.label is None else [names.index(self.label)], np.int64)
         boxes = np.tile(self.box, (len(classes), 1))
         return LabelledImage(Path("correction"), boxes, classes, known=known)
+
+
+def _on_the_grid(edge: float, model: Model) -> int:
+    """An even pixel at or before `edge` where a cell begins, as nearly as any does. The model then
+    sees the cut-out just as it saw the frame, and a correction fits a parked object exactly."""
+    cell = model.first.cell * model.step
+    edges = np.arange(edge // 2 * 2, edge - SEARCHED_CELLS * cell, -2).clip(0)
+    return int(edges[np.abs((edges / cell + 0.5) % 1 - 0.5).argmin()]) if len(edges) else 0

@@ -32,15 +32,15 @@ from foveate.operators.picture import Bytes
 ZOOMS = (1.0, 0.9, 1.1)
 """Each gives the first pass other boxes, as later frames will."""
 SHAKEN, SHAKE = 12, 0.08
-MARGIN = 0.7
+MARGIN = 0.65
 """How far, in evidence, a corrected crop must lie on the right side of the threshold."""
 SAME_OBJECT, GOOD_BOX = 0.3, 0.6
 BOX_SLACK = 0.05
 MOST_CELLS = 768
-WIDTH, NARROWINGS = 0.21, (1, 0.7)
+WIDTH, NARROWINGS = 0.18, (1, 0.7, 0.4)
 RAISED_MARGIN, RAISED_WIDTH, KEPT_SLACK = 0.25, 0.15, 0.1
 """Raising evidence is the risky way, since there is so much more background than was kept."""
-KEPT_WEIGHT, STIFFNESS = 0.1, 0.003
+KEPT_WEIGHT, STIFFNESS = 0.3, 0.003
 SHIFTS, CELLS_ACROSS = 16, 9
 KEPT_PIXELS, KEPT_CELLS = 3e6, 1500
 
@@ -78,8 +78,8 @@ class Imprinter:
         free = [each for each in examples if each.held_from > 0]
         pixels = np.cumsum([np.prod(each.picture.size) / trunk.step**2 for each in free])
         free = free[: np.searchsorted(pixels, KEPT_PIXELS) + 1]
-        _, low, high = crops = _joined([_crop_bounds(trunk, each, 1.0) for each in free])
-        as_they_are = crops._replace(low=np.minimum(low, 0), high=high.clip(0, KEPT_SLACK))
+        _, low, high = crops = _joined([_crop_bounds(trunk, e, z) for e in free for z in ZOOMS])
+        as_they_are = crops._replace(low=low.clip(-KEPT_SLACK, 0), high=high.clip(0, KEPT_SLACK))
         return cls(trunk, _steady_cells(trunk, free), as_they_are)
 
     def candidates(self, corrections: list[Example]) -> Iterator[Model]:

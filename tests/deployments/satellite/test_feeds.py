@@ -15,6 +15,7 @@ from rasterio.warp import Resampling, reproject
 import foveate
 from foveate.deployments import cli
 from foveate.deployments.service.config import Config
+from foveate.deployments.service.service import open_service
 from foveate.operators.geography import project
 from foveate.operators.sinks import geopackage
 from foveate.operators.sources.raster import Raster
@@ -57,9 +58,8 @@ def service(model, tmp_path):
         def inside(self):
             """Run it in this process."""
             config = Config.read(self.config)
-            with config.engine() as engine:
-                engine.add(config.plans()["boats"].stream)
-                yield engine
+            with open_service(config, config.plans(), config.engine()) as service:
+                yield service.engine
 
     Feeding.inbox.mkdir()
     return Feeding(tmp_path)

@@ -95,7 +95,7 @@ def test_a_cpu_without_extensions_takes_the_portable_path_and_gets_the_same_valu
     plain_cpu = {"NUMBA_CPU_NAME": "generic", "NUMBA_CACHE_DIR": str(tmp_path), "FOVEATE_ISA": ""}
     run = subprocess.run(
         [sys.executable, "-m", "pytest", "-v", *tests],
-        env=os.environ | plain_cpu,
+        env=os.environ | plain_cpu | {"PYTEST_ADDOPTS": ""},
         capture_output=True,
         text=True,
     )
