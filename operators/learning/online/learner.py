@@ -71,7 +71,12 @@ def best_of(
             trunk = proposal.trunk
     corrections = [*room.kept.corrections, *assignment.corrections]
     examples = room.under(assignment.conditions)
-    return Imprinter.of(trunk, examples)(corrections, examples, examine(trunk, examples))[0]
+    bar = examine(room.base, examples)
+    model, mark = Imprinter.of(trunk, examples)(corrections, examples, bar)
+    if trunk is not room.base and (objection := mark.shortfall(bar)):
+        note(f"The last mistakes were not imprinted: that gave {objection}.")
+        return trunk
+    return model
 
 
 def conditions_of(room: Classroom, samples: list[np.ndarray]) -> Assignment:
