@@ -140,6 +140,9 @@ class Delivery:
             for sink, state in zip(stream.sinks, checkpoint.sinks, strict=True):
                 self._outlets.append(outlet := _Outlet(sink, state, self.retry))
                 outlet.open()
+        if self._ledger is not None and saved is None:
+            # Without a place to go back to, a log would keep what it wrote before an early crash.
+            self.commit(checkpoint.tally, model)
         return checkpoint
 
     def write(self, message: bytes) -> None:

@@ -94,8 +94,9 @@ class Raster:
         """Whether a sparse TIFF left out every block there."""
         dataset = self._dataset
         height, width = dataset.block_shapes[0]
-        # GDAL cuts a long strip into blocks that have no offsets of their own.
-        if dataset.driver != "GTiff" or width == dataset.width:
+        # GDAL cuts a long strip into blocks that have no offsets of their own. And asking a server
+        # for the offsets would hold the GIL, and with it every other thread.
+        if dataset.driver != "GTiff" or width == dataset.width or self._address:
             return False
         x0, y0, x1, y1 = window
         blocks = product(range(x0 // width, -(-x1 // width)), range(y0 // height, -(-y1 // height)))

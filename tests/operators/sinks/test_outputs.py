@@ -1,10 +1,16 @@
 import json
+from contextlib import closing
+from types import SimpleNamespace
 
 import pytest
 from PIL import Image
 
 from foveate.operators.sinks import open_attention, open_crops, open_sink
+from foveate.operators.sinks.spool import Log
 from foveate.operators.sources import open_inputs
+from foveate.stream import Stream
+from foveate.stream.delivery import Delivery
+from foveate.stream.ledger import Ledger
 from foveate.stream.protocols import InputError
 from tests.operators.sinks.results import result, write_all
 from tests.operators.sources.making import TILING, photo, video
@@ -99,3 +105,19 @@ def test_attention_is_saved_without_loss(tmp_path):
     with Image.open(tmp_path / "maps" / "00000000_scene_f0_attention.png") as image:
         assert image.tobytes() == result().attention.heat.tobytes()
         assert (image.size, image.info["cell"]) == ((8, 6), "8.0")
+
+
+def test_a_log_takes_back_what_it_wrote_before_a_crash_ahead_of_any_commit(tmp_path):
+    def start():
+        log = Log(tmp_path / "log")
+        sink = SimpleNamespace(open=lambda mark: log.open(mark, b""), commit=log.commit)
+        with closing(Ledger(tmp_path / "ledger")) as ledger:
+            source = SimpleNamespace(live=False, fingerprint="")
+            Delivery(Stream("s", source, sinks=[sink]), ledger, persistent=False).open("model")
+        return closing(log)
+
+    (tmp_path / "log").write_bytes(b"earlier\n")
+    with start() as log:
+        log.write(b"half a li")
+    with start():
+        assert (tmp_path / "log").read_bytes() == b"earlier\n"
