@@ -32,7 +32,8 @@ class Claim:
 
 def _lock(path: Path) -> int | None:
     """None means that another run reclaimed the directory before we had locked it."""
-    path.mkdir(mode=0o700, exist_ok=True)
+    with suppress(FileExistsError):  # `exist_ok` looks twice, and it may be reclaimed in between.
+        path.mkdir(mode=0o700)
     try:
         descriptor = os.open(path, _OPEN_DIRECTORY)
     except FileNotFoundError:

@@ -48,7 +48,12 @@ def test_a_run_that_is_killed_at_a_random_moment_resumes_to_the_same_output(seed
     lines_first = rng.randint(0, items)
 
     doomed = launch(runner, "--rounds", rounds, "--delay", 0.004)
-    wait_for(lambda: sink.path.exists() and sink.path.read_text().count("\n") >= lines_first)
+
+    def far_enough():
+        assert not doomed.poll(), doomed.stderr.read()
+        return sink.path.exists() and sink.path.read_text().count("\n") >= lines_first
+
+    wait_for(far_enough)
     time.sleep(rng.uniform(0, 0.01))
     doomed.kill()
     doomed.wait()
