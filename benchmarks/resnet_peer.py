@@ -18,8 +18,8 @@ import optax
 from huggingface_hub import hf_hub_download
 from safetensors.numpy import load_file
 
-from foveate.operators.cortex.heat import BOX_VALUES
 from foveate.operators.cortex.model import Hierarchy, Model
+from foveate.operators.kernels.readout import BOX_VALUES
 from foveate.operators.labels.dataset import Labels
 from foveate.operators.learning import judging, network
 from foveate.operators.learning.examples import load_examples

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from foveate.operators.detections import Floats
 from foveate.operators.picture import Bytes
 
-BLOCK = 4
-"""Pixels of the thumbnail across a block."""
+BLOCKS_TO_AN_OBJECT, BLOCK_RANGE = 3, (2, 4)
+"""Across. A block's side in pixels of the thumbnail is kept to that range."""
 OF_CONTRAST, OF_NOISE, LEAST, MOST = 0.2, 4.5, 2.0, 12.0
 """A thumbnail's pixel has changed if it moves by this share of the picture's deviation, kept
 between the last two, and by so many deviations of the noise."""
@@ -33,13 +33,19 @@ class Changes:
         x, y = np.moveaxis((points // self.grain).clip(0, last).astype(np.int64), -1, 0)
         return np.asarray(self.distances[y, x] <= blocks)
 
-    def revisited(self, xs: Floats, ys: Floats) -> NDArray[np.bool_]:
-        """The same for a grid of points, at the distance where objects are sought."""
+    def cells_away(self, window: tuple[int, int, int, int], cell: int, step: float) -> Bytes:
+        """For each cell of a band's window, how far the nearest is in which objects are sought."""
         rows, columns = (
-            (edges // self.grain).clip(0, length - 1).astype(np.int64)
-            for edges, length in zip((ys, xs), self.distances.shape, strict=True)
+            (np.arange(low + cell / 2, high, cell) * (step / self.grain)).astype(np.int64)
+            for low, high in (window[1::2], window[::2])
         )
-        return np.asarray(self.distances[rows][:, columns] <= REVISITED)
+        away = self.distances.take(rows, 0, mode="clip").take(columns, 1, mode="clip")
+        return _distances_from(away <= REVISITED)
+
+
+def _distances_from(places: NDArray[np.bool_]) -> Bytes:
+    distances = cv2.distanceTransform((~places).view(np.uint8), cv2.DIST_C, 3)
+    return np.asarray(np.minimum(distances, 255), np.uint8)
 
 
 class ChangeFinder:
@@ -47,23 +53,24 @@ class ChangeFinder:
 
     def __init__(self, object_size: float) -> None:
         self._halvings = int(np.clip(np.log2(object_size / 6), 0, 3))
+        block = round(object_size / BLOCKS_TO_AN_OBJECT / 2**self._halvings)
+        self._block = int(np.clip(block, *BLOCK_RANGE))
         self._reference: NDArray[Any] = np.empty((0, 0), np.uint8)
 
     def __call__(self, luma: Bytes, afresh: bool) -> Changes | None:
         """None if the whole picture is to be looked at."""
-        thumbnail = self._thumbnail(luma)
+        thumbnail, block = self._thumbnail(luma), self._block
         if not afresh and thumbnail.shape == self._reference.shape:
             difference = cv2.absdiff(thumbnail, self._reference)
             noise = 1.25 * np.minimum(difference[::5, ::5], MOST).mean()
             contrast = np.clip(OF_CONTRAST * thumbnail[::5, ::5].std(), LEAST, MOST)
-            greatest = cv2.dilate(difference, np.ones((BLOCK, BLOCK)), anchor=(0, 0))
-            changed = greatest[::BLOCK, ::BLOCK] > min(max(contrast, OF_NOISE * noise), 2 * MOST)
+            greatest = cv2.dilate(difference, np.ones((block, block)), anchor=(0, 0))
+            changed = greatest[::block, ::block] > min(max(contrast, OF_NOISE * noise), 2 * MOST)
             if changed.mean() <= BUSIEST and noise < MOST / 2:
                 size = thumbnail.shape[::-1]
                 where = cv2.resize(changed.view(np.uint8), size, interpolation=cv2.INTER_NEAREST)
                 cv2.copyTo(thumbnail, where, self._reference)
-                distances = cv2.distanceTransform((~changed).view(np.uint8), cv2.DIST_C, 3)
-                return Changes(distances.clip(0, 255).astype(np.uint8), BLOCK << self._halvings)
+                return Changes(_distances_from(changed), block << self._halvings)
         self._reference = thumbnail
         return None
 
@@ -73,5 +80,5 @@ class ChangeFinder:
             luma = cv2.resize(
                 luma[: 2 * height, : 2 * width], (width, height), interpolation=cv2.INTER_AREA
             )
-        height, width = luma.shape
-        return cv2.copyMakeBorder(luma, 0, -height % BLOCK, 0, -width % BLOCK, cv2.BORDER_REPLICATE)
+        below, beside = (-side % self._block for side in luma.shape)
+        return cv2.copyMakeBorder(luma, 0, below, 0, beside, cv2.BORDER_REPLICATE)

@@ -1,7 +1,7 @@
 """Boxes with scores and classes. A box is (x0, y0, x1, y1); pixel (0, 0) spans (0, 0, 1, 1)."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Self, TypeAlias
 
 import numpy as np
@@ -43,13 +43,13 @@ class Detections:
         return len(self.scores)
 
     def __getitem__(self, rows: NDArray[Any] | slice) -> Self:
-        return replace(
-            self,
-            boxes=self.boxes[rows],
-            scores=self.scores[rows],
-            classes=self.classes[rows],
-            crops=None if self.crops is None else self.crops[rows],
-            tracks=None if self.tracks is None else self.tracks[rows],
+        return type(self)(
+            self.boxes[rows],
+            self.scores[rows],
+            self.classes[rows],
+            self.names,
+            None if self.crops is None else self.crops[rows],
+            None if self.tracks is None else self.tracks[rows],
         )
 
     @property

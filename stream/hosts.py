@@ -51,17 +51,17 @@ class StageHost:
         if job.move_to is not None:
             old, slot = slot, self._slots.begin(job.move_to)
             slot.copy(old)
-        for turn, stage in enumerate(self._stages, start=1):
+        with blaming(self._stages[0].__name__):
+            item = slot.unpack(ticket.message)
+        for stage in self._stages:
             started = time.perf_counter()
             with blaming(stage.__name__):
-                item = stage(slot.unpack(ticket.message), self._models[job.model], slot.allocate)
-                if self._last and turn == len(self._stages):
-                    ticket = slot.pack(None)._replace(message=cloudpickle.dumps(item))
-                else:
-                    # Fused stages pack too, so that fusing cannot change what the next one sees.
-                    ticket = slot.pack(item)
+                item = stage(item, self._models[job.model], slot.allocate)
             seconds.append(time.perf_counter() - started)
-        return ticket, seconds
+        with blaming(self._stages[-1].__name__):
+            if self._last:
+                return slot.pack(None)._replace(message=cloudpickle.dumps(item)), seconds
+            return slot.pack(item), seconds
 
     def close(self) -> None:
         self._slots.close()

@@ -12,9 +12,6 @@ from foveate.operators.detections import Detections, boxes_around, centres, logi
 from foveate.operators.frame import Attention, Frame
 from foveate.operators.kernels.peaks import find_peaks, unbeaten
 
-LEAST_EVIDENCE = -1.4
-"""A logit, and a low one, because the first pass is there to miss nothing."""
-
 
 def suppress(detections: Detections, nested: bool = True) -> Detections:
     """Best first, without those that a better one overlaps."""
@@ -22,38 +19,34 @@ def suppress(detections: Detections, nested: bool = True) -> Detections:
     return ranked[unbeaten(ranked.boxes, ranked.classes, nested)]
 
 
-def find_blobs(percept: Percept, model: Model) -> Detections:
+def find_blobs(percept: Percept, model: Model, least: float) -> Detections:
     """The heat's peaks over all bands, one for each object, that this frame answers for.
 
-    Their scores are evidence (logits), not yet probabilities.
+    Their scores are evidence (logits), not yet probabilities, and more than `least`.
     """
     if not model.bands:
         whole = np.array([percept.frame.place.core], float)
         return Detections(whole, np.zeros(1), np.zeros(1, np.int64), model.names)
     # Which of two nested boxes is right is for the second pass to say.
-    found = suppress(Detections.join([_peaks(band, model) for band in percept.bands]), nested=False)
+    found = suppress(
+        Detections.join([_peaks(band, model, least) for band in percept.bands]), nested=False
+    )
     most = model.first.most if isinstance(model.first, Windows) else None
     return _answered_for(found, percept.frame)[:most]
 
 
-def _peaks(band: Band, model: Model) -> Detections:
+def _peaks(band: Band, model: Model, least: float) -> Detections:
     if isinstance(model.first, Windows):
         boxes, peaks, classes = model.first.blobs(band.maps[-1])
         return Detections((boxes + band.corner * 2) * band.step, logit(peaks), classes, model.names)
     heat_map = HeatMap(band.maps[-1], model.first)
-    hottest = heat_map.hottest_class()[0]
-    sought = (
-        band.active
-        if band.active is None
-        else band.active.repeat(model.first.subcells, 0).repeat(model.first.subcells, 1)
-    )
-    points = find_peaks(hottest, LEAST_EVIDENCE, sought)
+    points = find_peaks(heat_map.hottest_class()[0], least, band.distances)
     heat, offsets, extents = heat_map.read(np.zeros(len(points), np.int64), points)
     positions = (points[:, ::-1] + 0.5) * heat_map.spacing + band.corner
     boxes = boxes_around(positions + offsets, extents) * band.step
     classes = heat.argmax(axis=1)
     evidence = heat.max(axis=1) + model.size_prior(boxes, classes)
-    return Detections(boxes, evidence, classes, model.names)[evidence > LEAST_EVIDENCE]
+    return Detections(boxes, evidence, classes, model.names)[evidence > least]
 
 
 def _answered_for(found: Detections, frame: Frame) -> Detections:

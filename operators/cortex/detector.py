@@ -16,6 +16,10 @@ DEFAULT_TILE = 2048
 LARGEST_TILE = 8192
 """In pixels of the scene, unless the user asks for more."""
 WHOLE_DEPTH = 5
+LEAST_EVIDENCE = -1.4
+"""A logit, and a low one, because the first pass is there to miss nothing."""
+GREATEST_LIFT = 0.8
+"""A second pass hardly ever raises an object that is found nowhere else by more evidence."""
 
 
 @dataclass(frozen=True)
@@ -45,6 +49,15 @@ class Detector:
     @property
     def fingerprint(self) -> str:
         return repr({**vars(self), "model": str(self.version)})
+
+    @property
+    def least_evidence(self) -> float:
+        """What a candidate needs of the first pass, to have a chance of passing the threshold."""
+        tuned = isinstance(self.model.second, SecondPass) and not self.model.imprints
+        if not (tuned and self.threshold and self.second_pass):
+            return LEAST_EVIDENCE
+        needed = self.model.second.calibration.evidence_for(min(self.threshold, 0.5))
+        return max(LEAST_EVIDENCE, min(needed, 0) - GREATEST_LIFT)
 
     @property
     def band_halo(self) -> int:

@@ -7,7 +7,7 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 
-from foveate.operators.cortex.blobs import LEAST_EVIDENCE
+from foveate.operators.cortex.detector import LEAST_EVIDENCE
 from foveate.operators.cortex.heat import BOX_UNIT
 from foveate.operators.cortex.model import Model
 from foveate.operators.kernels import retina

@@ -4,11 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from foveate.operators.cortex.heat import BOX_VALUES, LARGEST_OFFSET, HeatMap
+from foveate.operators.cortex.heat import LARGEST_OFFSET, HeatMap
 from foveate.operators.cortex.model import Model, run_layers
 from foveate.operators.cortex.pyramid import Pyramid
 from foveate.operators.detections import Detections, Floats, boxes_around, centres, extents
 from foveate.operators.kernels.cells import BRIGHTEST
+from foveate.operators.kernels.readout import BOX_VALUES
 from foveate.operators.kernels.retina import equalise
 from foveate.operators.picture import Bytes
 
@@ -16,9 +17,9 @@ CENTRAL_POINTS = 4
 """The object that a crop is about peaks within this many points across its middle."""
 WIDEST_STEP = 2.5
 """The most that a crop's pixel spans, in pixels of the coarsest band. It bounds a tile's halo."""
-HOPELESS, CERTAIN = -0.9, 0.1
-"""A crop gets a second glance if the first gives it more heat than the one, unless both passes give
-it more than the other."""
+HOPELESS, CERTAIN = -0.4, 0.1
+"""A crop gets a second glance if the passes together give it more evidence than the one, unless
+each gives it more than the other."""
 SECOND_ZOOM = (-1.12, 1.12)
 """Across and down. It is mirrored."""
 CROPS_AT_ONCE = 128
@@ -42,8 +43,15 @@ class Glance:
     boxes: Floats
     c2: Floats
     """(crops, cells) in 0..1: each top cell's strongest response at any position and scale."""
-    looks: Bytes
-    """(crops, 4 * cells): the same in each quarter of the first glance, to know the crop again."""
+    top: Bytes
+    """(crops, rows, columns, cells): those cells' responses in the first glance."""
+
+    @property
+    def looks(self) -> Bytes:
+        """(crops, 4 * cells): their strongest in each quarter, to know the crop again."""
+        middle, reach = self.top.shape[1] // 2, max(1, self.top.shape[1] // 3)
+        halves = slice(max(0, middle - reach), max(1, middle)), slice(middle, middle + reach)
+        return np.hstack([self.top[:, y, x].max(axis=(1, 2)) for y in halves for x in halves])
 
 
 def verify(pyramid: Pyramid, candidates: Detections, model: Model) -> Detections:
@@ -74,7 +82,8 @@ def scrutinise(pyramid: Pyramid, candidates: Detections, model: Model) -> Glance
     """Glance at each, then again, recentred and at another scale, where there is doubt."""
     seen = glance(pyramid, candidates.boxes, np.ones(2), model)
     heat = seen.heat.max(axis=1)
-    rows = np.flatnonzero((heat > HOPELESS) & (np.minimum(heat, candidates.scores) < CERTAIN))
+    together = heat + FIRST_PASS_SHARE * (candidates.scores - heat)
+    rows = np.flatnonzero((together > HOPELESS) & (np.minimum(heat, candidates.scores) < CERTAIN))
     if len(rows):
         again = glance(pyramid, seen.boxes[rows], np.array(SECOND_ZOOM), model)
         seen.heat[rows] = (seen.heat[rows] + again.heat) / 2
@@ -96,7 +105,7 @@ def glance(pyramid: Pyramid, boxes: Floats, zoom: Floats, model: Model) -> Glanc
     heat, offsets, seen = heat_map.read(np.arange(len(boxes)), points)
     positions = (points[:, ::-1] + 0.5) * heat_map.spacing + offsets
     found = boxes_around(corners + positions * steps, seen * np.abs(steps))
-    return Glance(heat, found, top.max(axis=(1, 2)) / BRIGHTEST, _quarters(top))
+    return Glance(heat, found, top.max(axis=(1, 2)) / BRIGHTEST, top)
 
 
 def crop_reach(model: Model) -> float:
@@ -104,12 +113,6 @@ def crop_reach(model: Model) -> float:
     hierarchy = model.tuned_second.hierarchy
     recentring = CENTRAL_POINTS / 2 * hierarchy.cell / hierarchy.subcells + LARGEST_OFFSET
     return (recentring + model.tuned_second.fovea.crop / 2) * WIDEST_STEP
-
-
-def _quarters(top: Bytes) -> Bytes:
-    middle, reach = top.shape[1] // 2, max(1, top.shape[1] // 3)
-    halves = slice(max(0, middle - reach), max(1, middle)), slice(middle, middle + reach)
-    return np.hstack([top[:, y, x].max(axis=(1, 2)) for y in halves for x in halves])
 
 
 def _central_peaks(heat_map: HeatMap) -> np.ndarray:

@@ -1,10 +1,10 @@
 """A trained model: two hierarchies of cells, and what they need to know about their objects."""
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from math import ceil, prod
 from typing import Any, Self, TypeAlias
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
 
@@ -15,12 +15,13 @@ from foveate.operators.cortex.imprints import Imprints
 from foveate.operators.detections import Floats, sizes
 from foveate.operators.imagery import Imagery
 from foveate.operators.kernels.cells import Layer
-from foveate.operators.kernels.match import match
+from foveate.operators.kernels.match import Region, match
 from foveate.operators.kernels.retina import equalise
 from foveate.operators.picture import COLOUR_PLANES, Bytes
 from foveate.stream.protocols import Allocator, InputError, Version
 
-Mask: TypeAlias = NDArray[np.bool_] | None
+Distances: TypeAlias = Bytes | None
+"""As a `Band` has them."""
 
 SIZE_TOLERANCE = 0.72
 """The deviation, in the logarithm of size, by which objects may differ from those in training."""
@@ -34,12 +35,12 @@ class Hierarchy:
     subcells: int
     """The readout answers for this many points across each of its cells."""
 
-    @property
+    @cached_property
     def cell(self) -> int:
         """Input pixels to one cell of the readout."""
         return prod(layer.shrink for layer in self.layers)
 
-    @property
+    @cached_property
     def reach(self) -> int:
         """How many input pixels beyond its own a cell of the readout can see."""
         reach, spacing = 0, 1
@@ -66,25 +67,28 @@ class Hierarchy:
     ) -> Bytes:
         return equalise(planes, allocate)
 
-    def v1(self, maps: Bytes, allocate: Allocator = np.empty, active: Mask = None) -> Bytes:
-        return self._run(range(1), maps, allocate, active)
+    def v1(self, maps: Bytes, allocate: Allocator = np.empty, distances: Distances = None) -> Bytes:
+        return self._run(range(1), maps, allocate, distances)
 
-    def v2(self, maps: Bytes, allocate: Allocator = np.empty, active: Mask = None) -> Bytes:
-        return self._run(range(1, 2), maps, allocate, active)
+    def v2(self, maps: Bytes, allocate: Allocator = np.empty, distances: Distances = None) -> Bytes:
+        return self._run(range(1, 2), maps, allocate, distances)
 
-    def classify(self, maps: Bytes, allocate: Allocator = np.empty, active: Mask = None) -> Any:
-        return self._run(range(2, len(self.layers)), maps, allocate, active)
+    def classify(
+        self, maps: Bytes, allocate: Allocator = np.empty, distances: Distances = None
+    ) -> Any:
+        return self._run(range(2, len(self.layers)), maps, allocate, distances)
 
-    def _run(self, indices: range, maps: Bytes, allocate: Allocator, active: Mask) -> NDArray[Any]:
-        """Each layer is run on the `active` cells, and on as many more as those above it see."""
+    def _run(self, indices: range, maps: Bytes, allocate: Allocator, distances: Distances) -> Any:
         for index in indices:
-            needed = None
-            if active is not None:
-                below = Hierarchy(self.layers[: index + 1], 1)
-                side = 2 * ceil((self.reach - below.reach) / self.cell + 1) + 1
-                needed = cv2.dilate(active.view(np.uint8), np.ones((side, side), np.uint8))
-            maps = match(self.layers[index], maps, allocate, needed=needed)
+            region = None if distances is None else Region(distances, self._margins[index])
+            maps = match(self.layers[index], maps, allocate, region=region)
         return maps
+
+    @cached_property
+    def _margins(self) -> list[int]:
+        """How many cells from a sought one each layer is needed: by those above it, and to vote."""
+        below = (Hierarchy(self.layers[: index + 1], 1) for index in range(len(self.layers)))
+        return [ceil((self.reach - each.reach) / self.cell + 1) for each in below]
 
 
 def run_layers(

@@ -14,11 +14,11 @@ from foveate.operators.cortex.classic.areas import Column, Dictionary, GaborBank
 from foveate.operators.cortex.classic.classifiers import Neighbours, Svm
 from foveate.operators.cortex.classic.crops import GlobalPass
 from foveate.operators.cortex.classic.windows import Windows
-from foveate.operators.cortex.heat import BOX_VALUES
 from foveate.operators.cortex.imprints import Imprints
 from foveate.operators.cortex.model import Estimate, Fovea, Hierarchy, Linear, Model, SecondPass
 from foveate.operators.imagery import Imagery
 from foveate.operators.kernels.cells import Layer
+from foveate.operators.kernels.readout import BOX_VALUES
 from foveate.operators.kernels.retina import channels_for
 from foveate.stream.protocols import Version
 

@@ -1,15 +1,13 @@
 """A frame on its way through the stages."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from typing import Any, Self
-
-import numpy as np
-from numpy.typing import NDArray
+from dataclasses import dataclass
+from typing import Any
 
 from foveate.operators.cortex.pyramid import Pyramid
 from foveate.operators.detections import Detections
 from foveate.operators.frame import Attention, Frame
+from foveate.operators.picture import Bytes
 from foveate.stream.protocols import Allocator
 
 
@@ -23,8 +21,8 @@ class Band:
     """The window's top left, in the band's pixels from the scene's."""
     maps: tuple[Any, ...]
     """What each stage so far has made of it: retina, C1, local C2, readout."""
-    active: NDArray[np.bool_] | None = None
-    """The readout's cells in which objects are sought, if not all."""
+    distances: Bytes | None = None
+    """If objects are sought in only some of the readout's cells: how many cells away those are."""
 
 
 @dataclass(frozen=True)
@@ -35,19 +33,16 @@ class Percept:
 
     def through(
         self, area: Callable[[Any, Allocator, Any], Any], allocate: Allocator, sparse: bool
-    ) -> Self:
+    ) -> "Percept":
         """With each band's latest map run through an area of the cortex.
 
-        If `sparse`, the area may leave out whatever no active cell depends on.
+        If `sparse`, the area may leave out whatever the sought cells do not depend on.
         """
-        bands = (
-            replace(
-                band,
-                maps=(*band.maps, area(band.maps[-1], allocate, band.active if sparse else None)),
-            )
-            for band in self.bands
-        )
-        return replace(self, bands=tuple(bands))
+        bands = []
+        for band in self.bands:
+            made = area(band.maps[-1], allocate, band.distances if sparse else None)
+            bands.append(Band(band.step, band.corner, (*band.maps, made), band.distances))
+        return Percept(self.frame, self.pyramid, tuple(bands))
 
 
 @dataclass(frozen=True)

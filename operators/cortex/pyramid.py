@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foveate.operators.detections import Floats
-from foveate.operators.kernels.resample import ONE, halve, sample
+from foveate.operators.kernels.resample import halve, sample
 from foveate.operators.kernels.retina import recolour
 from foveate.operators.picture import COLOUR_PLANES, GREY, Bytes, Picture
 from foveate.stream.protocols import Allocator
@@ -15,7 +15,7 @@ from foveate.stream.protocols import Allocator
 
 def level_for(steps: Floats) -> NDArray[np.int64]:
     """The number of halvings that leaves the finer of each (x, y) step between 1 and 2."""
-    levels: NDArray[np.int64] = np.log2(steps.min(axis=-1)).clip(min=0).astype(np.int64)
+    levels: NDArray[np.int64] = np.log2(np.maximum(steps.min(axis=-1), 1)).astype(np.int64)
     return levels
 
 
@@ -62,23 +62,12 @@ class Pyramid:
         """
         out = allocate((max(planes, len(self.planes)), len(corners), *shape), np.uint8)
         out[len(self.planes) :] = GREY
-        wanted = level_for(np.abs(steps))
-        for level in np.unique(wanted).tolist():
-            rows = np.flatnonzero(wanted == level)
-            grids = {}
+        wanted, views = level_for(np.abs(steps)), np.concatenate([corners, steps], axis=1)
+        for level in set(wanted.tolist()):
+            (rows,) = np.nonzero(wanted == level)
             for levels, target in zip(self.planes, out, strict=False):
                 nearest = min(max(level, min(levels)), max(levels))
-                if nearest not in grids:
-                    grids[nearest] = self._grids(corners[rows], steps[rows], skip, 2**nearest)
-                sample(levels[nearest], grids[nearest], rows, target)
+                sample(levels[nearest], views, rows, target, 2**nearest, self.origin, skip)
         if self.to_standard is not None and len(self.planes) >= COLOUR_PLANES:
             recolour(out, self.to_standard)
         return out[:planes]
-
-    def _grids(
-        self, corners: Floats, steps: Floats, skip: tuple[int, int], shrink: int
-    ) -> NDArray[np.int64]:
-        # Round in the scene's coordinates, then move to the tile's exactly.
-        first = np.rint((corners + steps / 2) / shrink * ONE).astype(np.int64) - ONE // 2
-        stride = np.rint(steps / shrink * ONE).astype(np.int64)
-        return np.hstack([first + stride * skip - np.multiply(self.origin, ONE) // shrink, stride])

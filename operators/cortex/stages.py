@@ -39,12 +39,8 @@ def retina(frame: Frame, detector: Detector, allocate: Allocator = np.empty) -> 
         width, height = (ceil(side / step) for side in frame.place.scene_size)
         on_scene = min(x1, width) - x0, min(y1, height) - y0
         seen = model.first.see(planes, (x0, y0), on_scene, allocate)
-        xs, ys = (np.arange(a + cell / 2, b, cell) * step for a, b in ((x0, x1), (y0, y1)))
-        bands.append(
-            Band(
-                step, (x0, y0), (seen,), frame.changes.revisited(xs, ys) if frame.changes else None
-            )
-        )
+        distances = frame.changes and frame.changes.cells_away((x0, y0, x1, y1), cell, step)
+        bands.append(Band(step, (x0, y0), (seen,), distances))
     return Percept(frame, pyramid, tuple(bands))
 
 
@@ -72,7 +68,9 @@ def blobs(percept: Percept, detector: Detector, allocate: Allocator = np.empty) 
         if detector.keep_attention and percept.bands
         else None
     )
-    return Attended(percept, find_blobs(percept, detector.model), attention)
+    return Attended(
+        percept, find_blobs(percept, detector.model, detector.least_evidence), attention
+    )
 
 
 def second_pass(attended: Attended, detector: Detector, allocate: Allocator = np.empty) -> Result:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, get_args
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 Response = Literal["linear", "normalised", "centred", "absolute", "distance"]
@@ -13,6 +14,11 @@ BRIGHTEST = 127
 
 CHANNEL_GROUP = 4
 """The dot product takes four channels at a time."""
+
+LONGEST_RUN = 4
+HEAVIEST_RUN = (2**15 - 1) // BRIGHTEST
+"""Without a dot-product instruction, products are added in 16 bits for a run of channel groups.
+That is exact if the weights of one sign that meet in a 16-bit lane add up to no more than this."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,6 +89,21 @@ class Layer:
     @property
     def shrink(self) -> int:
         return self.stride * self.pool
+
+
+def run_weights(prototypes: NDArray[Any], run: int = LONGEST_RUN) -> NDArray[Any]:
+    """For each of (..., cells) prototypes, the most weight of one sign in a lane of any run."""
+    lanes = prototypes.reshape(-1, 2, CHANNEL_GROUP // 2, prototypes.shape[-1]).astype(np.float32)
+    signed = np.stack([lanes, -lanes], axis=1).clip(min=0).sum(axis=3)
+    runs = sliding_window_view(signed, min(run, len(signed)), axis=0)
+    return np.asarray(runs.sum(axis=-1).max(axis=(0, 1, 2)))
+
+
+def safe_run(prototypes: NDArray[np.int8]) -> int:
+    """The longest run that divides a patch's row and cannot overflow."""
+    groups = prototypes[0, :, :, 0].size // CHANNEL_GROUP
+    runs = (run for run in range(LONGEST_RUN, 1, -1) if groups % run == 0)
+    return next((run for run in runs if run_weights(prototypes, run).max() <= HEAVIEST_RUN), 1)
 
 
 def padding(size: int, stride: int) -> tuple[int, int]:

@@ -6,14 +6,14 @@ saturate and every path gives the same integers.
 """
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Set
 from dataclasses import dataclass
 from functools import cache
 
 from llvmlite import ir
-from numba.core import cgutils
 from numba.core.registry import cpu_target
 
+from foveate.operators.kernels.vectors import INT, call
 from foveate.stream.protocols import InputError
 
 Dot = Callable[[ir.IRBuilder, ir.Value, ir.Value, ir.Value], ir.Value]
@@ -22,17 +22,14 @@ Dot = Callable[[ir.IRBuilder, ir.Value, ir.Value, ir.Value], ir.Value]
 @dataclass(frozen=True)
 class InstructionSet:
     name: str
-    features: frozenset[str]
+    features: Set[str]
     lanes: int
     """32-bit lanes in a vector register."""
     columns: int
     """Patches side by side in a tile: as many as leave the running totals in registers."""
     dot: Dot
-
-
-def call(builder: ir.IRBuilder, name: str, returns: ir.Type, *arguments: ir.Value) -> ir.Value:
-    signature = ir.FunctionType(returns, [argument.type for argument in arguments])
-    return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), arguments)
+    widen: Callable[[ir.IRBuilder, ir.Value], ir.Value] | None = None
+    """If `dot` adds in 16-bit lanes: what makes 32-bit sums of their pairs, after each run."""
 
 
 def _as_lanes(builder: ir.IRBuilder, vector: ir.Value, bits: int) -> ir.Value:
@@ -40,31 +37,39 @@ def _as_lanes(builder: ir.IRBuilder, vector: ir.Value, bits: int) -> ir.Value:
     return builder.bitcast(vector, ir.VectorType(ir.IntType(bits), count))
 
 
-def _vnni(builder: ir.IRBuilder, total: ir.Value, pixels: ir.Value, weights: ir.Value) -> ir.Value:
-    name = f"llvm.x86.avx512.vpdpbusd.{32 * total.type.count}"
-    operands = (_as_lanes(builder, vector, 8) for vector in (pixels, weights))
-    return call(builder, name, total.type, total, *operands)
+def _four_way(name: str) -> Dot:
+    def dot(builder: ir.IRBuilder, total: ir.Value, *factors: ir.Value) -> ir.Value:
+        operands = (_as_lanes(builder, vector, 8) for vector in factors)
+        return call(builder, name, total.type, total, *operands)
+
+    return dot
 
 
-def _avx2(builder: ir.IRBuilder, total: ir.Value, pixels: ir.Value, weights: ir.Value) -> ir.Value:
-    words = ir.VectorType(ir.IntType(16), 16)
-    operands = (_as_lanes(builder, vector, 8) for vector in (pixels, weights))
-    pairs = call(builder, "llvm.x86.avx2.pmadd.ub.sw", words, *operands)
-    fours = call(builder, "llvm.x86.avx2.pmadd.wd", total.type, pairs, words([1] * 16))
-    return builder.add(total, fours)
+def _avx2(builder: ir.IRBuilder, total: ir.Value, *factors: ir.Value) -> ir.Value:
+    total = _as_lanes(builder, total, 16)
+    operands = (_as_lanes(builder, vector, 8) for vector in factors)
+    return builder.add(total, call(builder, "llvm.x86.avx2.pmadd.ub.sw", total.type, *operands))
 
 
-def _portable(
-    builder: ir.IRBuilder, total: ir.Value, pixels: ir.Value, weights: ir.Value
-) -> ir.Value:
-    def halves(vector: ir.Value, bits: int) -> tuple[ir.Value, ir.Value]:
-        """Sign-extend the halves of each lane in place, which needs no shuffle on any CPU."""
-        lanes = _as_lanes(builder, vector, bits)
-        half = lanes.type([bits // 2] * lanes.type.count)
-        return builder.ashr(builder.shl(lanes, half), half), builder.ashr(lanes, half)
+def _widen_avx2(builder: ir.IRBuilder, pairs: ir.Value) -> ir.Value:
+    ones = pairs.type([1] * pairs.type.count)
+    return call(builder, "llvm.x86.avx2.pmadd.wd", ir.VectorType(INT, 8), pairs, ones)
 
-    pairs = builder.add(*map(builder.mul, halves(pixels, 16), halves(weights, 16)))
-    return builder.add(total, builder.add(*halves(pairs, 32)))
+
+def _halves(builder: ir.IRBuilder, vector: ir.Value, bits: int) -> tuple[ir.Value, ir.Value]:
+    """Sign-extend the halves of each lane in place, which needs no shuffle on any CPU."""
+    lanes = _as_lanes(builder, vector, bits)
+    half = lanes.type([bits // 2] * lanes.type.count)
+    return builder.ashr(builder.shl(lanes, half), half), builder.ashr(lanes, half)
+
+
+def _portable(builder: ir.IRBuilder, total: ir.Value, *factors: ir.Value) -> ir.Value:
+    products = map(builder.mul, *(_halves(builder, vector, 16) for vector in factors))
+    return builder.add(_as_lanes(builder, total, 16), builder.add(*products))
+
+
+def _widen_portable(builder: ir.IRBuilder, pairs: ir.Value) -> ir.Value:
+    return builder.add(*_halves(builder, pairs, 32))
 
 
 def float_dot(
@@ -74,11 +79,13 @@ def float_dot(
     return call(builder, f"llvm.fmuladd.v{total.type.count}f32", total.type, pixel, weights, total)
 
 
+_VNNI, _SDOT = "llvm.x86.avx512.vpdpbusd", "llvm.aarch64.neon.sdot.v4i32.v16i8"
 FASTEST_FIRST = (
-    InstructionSet("avx512-vnni", frozenset({"avx512vnni", "avx512bw"}), 16, 6, _vnni),
-    InstructionSet("avx-vnni", frozenset({"avxvnni"}), 8, 2, _vnni),
-    InstructionSet("avx2", frozenset({"avx2"}), 8, 2, _avx2),
-    InstructionSet("portable", frozenset(), 4, 2, _portable),
+    InstructionSet("avx512-vnni", {"avx512vnni", "avx512bw"}, 16, 6, _four_way(f"{_VNNI}.512")),
+    InstructionSet("avx-vnni", {"avxvnni"}, 8, 2, _four_way(f"{_VNNI}.256")),
+    InstructionSet("avx2", {"avx2"}, 8, 2, _avx2, _widen_avx2),
+    InstructionSet("arm-dot", {"dotprod"}, 4, 6, _four_way(_SDOT)),
+    InstructionSet("portable", set(), 4, 2, _portable, _widen_portable),
 )
 BY_NAME = {isa.name: isa for isa in FASTEST_FIRST}
 
@@ -93,8 +100,12 @@ def available() -> tuple[InstructionSet, ...]:
 
 def selected() -> InstructionSet:
     """The path named by `FOVEATE_ISA`, or else the fastest."""
+    return _named(os.environ.get("FOVEATE_ISA", "").lower() or available()[0].name)
+
+
+@cache
+def _named(name: str) -> InstructionSet:
     runnable = {isa.name: isa for isa in available()}
-    name = os.environ.get("FOVEATE_ISA", "").lower() or available()[0].name
     if name not in runnable:
         raise InputError(f"FOVEATE_ISA: this CPU runs {', '.join(runnable)}, not {name!r}")
     return runnable[name]

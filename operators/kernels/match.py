@@ -1,29 +1,41 @@
 """The match kernel: one layer of S and C cells over a batch of maps.
 
-It works on a strip of rows at a time. The strip is copied, with its padding, into a buffer that
-stays in cache, so tiles need no bounds checks and maps of any size need no margins.
+It works on a block of patches at a time. Their pixels are copied, with their padding, into a buffer
+that stays in cache, so tiles need no bounds checks and maps of any size need no margins.
 """
 
 import threading
 from collections.abc import Callable
 from functools import cache
-from typing import Any
+from math import gcd
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import NDArray
 
 from foveate.operators.kernels import isa as instruction_sets
-from foveate.operators.kernels.cells import CHANNEL_GROUP, Layer
+from foveate.operators.kernels.cells import CHANNEL_GROUP, Layer, safe_run
 from foveate.operators.kernels.isa import InstructionSet
-from foveate.operators.kernels.jit import inlined, kernel
+from foveate.operators.kernels.jit import inlined, lean_kernel, read_only
+from foveate.operators.kernels.norms import WORDS, centre, invert, sum_patches, sum_pixels
 from foveate.operators.kernels.tile import ROWS, VECTORS, Shape, match_tile
+from foveate.operators.kernels.vectors import address, copy_bytes, prefer_wide_vectors
 from foveate.stream.protocols import Allocator
 
-STRIP_ROWS = 16
+BLOCK_ROWS, BLOCK_COLUMNS = 12, 96
 CACHE_LINE = 64
 LARGEST_UNROLLED = 6
 """Larger patches share one compiled kernel, which is as fast for them."""
-_EVERY_TILE = np.empty((0, 0), np.uint8)
+
+
+class Region(NamedTuple):
+    """Where an image's output is wanted: wherever a coarse map of it is at most `reach`."""
+
+    distances: NDArray[np.uint8]
+    reach: int
+
+
+_EVERYWHERE = Region(np.zeros((1, 1), np.uint8), 0)
 
 
 def match(
@@ -31,249 +43,196 @@ def match(
     maps: NDArray[Any],
     allocate: Allocator = np.empty,
     isa: InstructionSet | None = None,
-    needed: NDArray[Any] | None = None,
+    region: Region | None = None,
 ) -> NDArray[Any]:
     """Run `layer` on (count, height, width, channels) activations in 0..127, or floats.
 
-    `needed` is a coarse map of one image. Where it is zero, the output may be anything.
+    Outside the `region`, the output may be anything.
     """
     isa = isa or instruction_sets.selected()
+    if isa.name not in layer.packed:
+        layer.packed[isa.name] = _Packed(layer, isa)
+    packed: _Packed = layer.packed[isa.name]
     count, height, width, channels = maps.shape
-    if channels != layer.channels or maps.dtype != (
-        taken := np.dtype("f4" if layer.floats else "u1")
-    ):
+    if channels != layer.channels or maps.dtype != packed.takes:
         raise ValueError(
             f"the layer takes {layer.channels} channels of its own type, not {channels}"
         )
-    dtype = np.dtype(np.float32 if layer.readout else np.uint8)
-    out = allocate((count, height // layer.shrink, width // layer.shrink, layer.cells), dtype)
-    if out.size == 0:
-        return out
-    if isa.name not in layer.packed:
-        layer.packed[isa.name] = _pack(layer, VECTORS * isa.lanes)
-    weights, constants = layer.packed[isa.name]
-    size, pixel_bytes = layer.size * (layer.size <= LARGEST_UNROLLED), channels * taken.itemsize
-    widths = taken.itemsize, dtype.itemsize
-    shape = Shape(isa.name, layer.response, size, layer.stride, pixel_bytes, layer.pool, *widths)
-    columns = -(-out.shape[2] * layer.pool // isa.columns) * isa.columns
-    strip_rows = (STRIP_ROWS - 1) * layer.stride + layer.size
-    strip_words = ((columns - 1) * layer.stride + layer.size) * pixel_bytes // CHANNEL_GROUP
-    words = (
-        np.ascontiguousarray(maps)
-        .reshape(count, height, -1)
-        .view(word := np.dtype("f4" if layer.floats else "u4"))
-    )
-    words.flags.writeable = False  # One compiled version then serves read-only input too.
-    _specialised(shape)(
-        words,
-        weights,
-        constants,
-        layer.size,
-        layer.zero,
-        word.type(layer.zero * (1 if layer.floats else 0x01010101)),
-        np.float32(layer.softness),
-        out,
-        _needed_tiles(needed, out.shape[1] * layer.pool, out.shape[2] * layer.pool, isa.columns),
-        _scratch("strip", (strip_rows, strip_words), word),
-        _scratch("powers", (2, strip_rows + 1, strip_words), "f4" if layer.floats else "i4"),
-        _scratch("norms", (ROWS + 1, columns), np.float32),
-        _scratch("line", (ROWS, columns, constants[:, 0].size), dtype),
-    )
+    shrink = layer.shrink
+    out = allocate((count, height // shrink, width // shrink, layer.cells), packed.gives)
+    if out.size:
+        distances, reach = region or _EVERYWHERE
+        words = read_only(maps).reshape(count, height, -1).view(packed.word)
+        packed.run(words, out, read_only(distances), reach, *packed.cells, *packed.scratch())
     return out
-
-
-def _needed_tiles(needed: NDArray[Any] | None, rows: int, columns: int, across: int) -> Any:
-    if needed is None:
-        return _EVERY_TILE
-    fine = needed.repeat(columns // needed.shape[1], axis=1)
-    wide = np.maximum.reduceat(fine, np.arange(0, columns, across), axis=1)
-    tops = np.arange(0, rows, ROWS)
-    upper, lower = (np.minimum(tops + n, rows - 1) * len(needed) // rows for n in (0, ROWS - 1))
-    return np.ascontiguousarray(wide[upper] | wide[lower])
-
-
-def _aligned(size: int) -> NDArray[np.uint8]:
-    memory = np.empty(size + CACHE_LINE, np.uint8)
-    return memory[-memory.ctypes.data % CACHE_LINE :][:size]
 
 
 _buffers = threading.local()
 
 
-def _scratch(name: str, shape: tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
-    size = np.dtype(dtype).itemsize
-    for side in shape:
-        size *= side
-    if len(getattr(_buffers, name, ())) < size:
-        setattr(_buffers, name, _aligned(size))
-    return np.ndarray(shape, dtype, getattr(_buffers, name))
+class _Packed:
+    """A layer as one instruction set runs it."""
+
+    def __init__(self, layer: Layer, isa: InstructionSet) -> None:
+        self.takes, self.word = map(np.dtype, ("f4", "f4") if layer.floats else ("u1", "u4"))
+        self.gives = np.dtype(np.float32 if layer.readout else np.uint8)
+        weights, constants = _arrange(layer, VECTORS * isa.lanes)
+        blank = self.word.type(layer.zero * (1 if layer.floats else 0x01010101))
+        self.cells = weights, constants, layer.size, layer.zero, blank, np.float32(layer.softness)
+        shape = Shape(
+            isa.name,
+            layer.response,
+            layer.size * (layer.size <= LARGEST_UNROLLED),
+            layer.stride,
+            layer.channels * self.takes.itemsize,
+            layer.pool,
+            self.takes.itemsize,
+            self.gives.itemsize,
+            safe_run(layer.prototypes) if isa.widen and not layer.floats else 1,
+        )
+        self.run = _specialised(shape)
+        rows, columns = (side * layer.stride + layer.size for side in (BLOCK_ROWS, BLOCK_COLUMNS))
+        words = rows * columns * shape.pixel_bytes // CHANNEL_GROUP + WORDS
+        self._buffers = (
+            ((words,), self.word),
+            ((2, words), np.dtype("f4" if layer.floats else "i4")),
+            ((2, BLOCK_ROWS * columns), np.dtype("f4")),
+            ((ROWS, isa.columns, VECTORS * isa.lanes), self.gives),
+        )
+
+    def scratch(self) -> list[NDArray[Any]]:
+        """This thread's buffers for a block's pixels, their powers and norms, and one tile."""
+        own: dict[Any, list[NDArray[Any]]] = vars(_buffers)
+        if self._buffers not in own:
+            own[self._buffers] = [np.zeros(*each) for each in self._buffers]
+        return own[self._buffers]
 
 
-def _pack(layer: Layer, block: int) -> tuple[NDArray[Any], NDArray[np.int32]]:
-    """Weights as (blocks, groups, block, 4), and each block's offsets, gains and biases."""
-    spare = (0, 0), (0, -layer.cells % block)
+def _arrange(layer: Layer, bank: int) -> tuple[NDArray[Any], NDArray[np.int32]]:
+    """Weights as (banks, groups, bank, 4), and each bank's offsets, gains and biases."""
+    spare = (0, 0), (0, -layer.cells % bank)
     flat = layer.prototypes.reshape(-1, layer.cells)
-    blocks = -(-layer.cells // block)
+    banks = -(-layer.cells // bank)
     group = CHANNEL_GROUP // flat.itemsize
-    ordered = np.pad(flat, spare).reshape(-1, group, blocks, block).transpose(2, 0, 3, 1)
-    weights = _aligned(ordered.nbytes).view(flat.dtype).reshape(ordered.shape)
+    ordered = np.pad(flat, spare).reshape(-1, group, banks, bank).transpose(2, 0, 3, 1)
+    memory = np.empty(ordered.nbytes + CACHE_LINE, np.uint8)
+    weights = np.ndarray(ordered.shape, flat.dtype, memory, -memory.ctypes.data % CACHE_LINE)
     weights[:] = ordered
     offsets = -layer.zero * flat.sum(axis=0, dtype="f4" if layer.floats else "i4")
     floats = np.array([layer.gain, layer.bias], np.float32)
     constants = np.pad(np.vstack([offsets.view(np.int32), floats.view(np.int32)]), spare)
-    return weights, np.ascontiguousarray(constants.reshape(3, blocks, block).swapaxes(0, 1))
+    return weights, np.ascontiguousarray(constants.reshape(3, banks, bank).swapaxes(0, 1))
 
 
 @cache
 def _specialised(shape: Shape) -> Callable[..., None]:
     name, fixed_size, stride, pool = str(shape), shape.size, shape.stride, shape.pool
     groups, channels = shape.pixel_bytes // CHANNEL_GROUP, shape.pixel_bytes // shape.input_bytes
-    floats, centred = shape.input_bytes == 4, shape.response == "centred"
-    tile_columns = instruction_sets.BY_NAME[shape.isa].columns
+    halvings = gcd(groups, 1024).bit_length() - 1
+    across, terms = instruction_sets.BY_NAME[shape.isa].columns, groups >> halvings
     needs_norms, inverse = shape.response != "linear", shape.response != "distance"
+    centred = shape.response == "centred"
 
     def match_maps(
         maps: Any,
+        out: Any,
+        distances: Any,
+        reach: int,
         weights: Any,
         constants: Any,
         given_size: int,
         zero: int,
         blank: Any,
         softness: Any,
-        out: Any,
-        needed: Any,
-        strip: Any,
+        pixels: Any,
         powers: Any,
         norms: Any,
-        line: Any,
+        spare: Any,
     ) -> None:
-        patch_rows, size = out.shape[1] * pool, fixed_size if fixed_size else given_size
-        margin = (size - stride) // 2
-        staged = False
-        for image in range(len(maps)):
-            for y in range(0, patch_rows, ROWS):
-                row = y % STRIP_ROWS * stride
-                staged = staged and row > 0
-                if len(needed) and not needed[y // ROWS].any():
-                    continue
-                if not staged:
-                    staged, first = True, y * stride - row
-                    rows = min(len(strip), patch_rows * stride - first + size)
-                    _stage(maps[image], first - margin, margin * groups, blank, strip[:rows])
-                    for power in range(needs_norms + centred):
-                        words, raised = strip[:rows].reshape(-1), powers[power].reshape(-1)
-                        if floats:
-                            _raise_floats(words, zero, power == 0, raised)
-                        else:
-                            _raise_bytes(words, zero, power == 0, raised)
-                if needs_norms:
-                    for dy in range(ROWS):
-                        top = row + dy * stride
-                        _sum_patches(powers[0], top, size, stride, groups, norms[dy])
-                        if centred:
-                            _sum_patches(powers[1], top, size, stride, groups, norms[-1])
-                            _centre(norms[dy], norms[-1], size * size * channels)
-                    if inverse:
-                        _invert(norms[:ROWS].reshape(-1), softness)
-                for block in range(len(weights)):
-                    for x in range(0, norms.shape[1], tile_columns):
-                        if len(needed) and not needed[y // ROWS, x // tile_columns]:
+        prefer_wide_vectors()
+        size, bank = fixed_size if fixed_size else given_size, constants.shape[2]
+        height, width, margin = out.shape[1] * pool, out.shape[2] * pool, (size - stride) // 2
+        scale = len(distances) / height, distances.shape[1] / width
+        blocks = len(maps), -(-height // BLOCK_ROWS), -(-width // BLOCK_COLUMNS)
+        for image, down, along in np.ndindex(blocks):
+            top, left = down * BLOCK_ROWS, along * BLOCK_COLUMNS
+            bottom, right = min(top + BLOCK_ROWS, height), min(left + BLOCK_COLUMNS, width)
+            if not _wanted(distances, reach, scale, top, bottom, left, right):
+                continue
+            rows = -(-(bottom - top) // ROWS) * ROWS
+            columns = -(-(right - left) // across) * across + (size - 1) // stride
+            pitch = columns * stride * groups
+            block = pixels[: ((rows - 1) * stride + size) * pitch]
+            corner = top * stride - margin, (left * stride - margin) * groups
+            _stage(maps[image], corner, blank, block, pitch)
+            for power in range(needs_norms + centred):
+                summed = sum_pixels(block, zero, power == 0, halvings, powers)
+                sums = norms[power, : rows * columns]
+                sum_patches(powers[summed], size, stride, terms, rows, powers[1 - summed], sums)
+            if centred:
+                centre(norms[0, : rows * columns], norms[1], size * size * channels)
+            if needs_norms and inverse:
+                invert(norms[0, : rows * columns], softness)
+            for y in range(top, bottom, ROWS):
+                for first in range(0, out.shape[3], bank):
+                    for x in range(left, right, across):
+                        below, beyond = min(y + ROWS, height), min(x + across, width)
+                        if len(distances) > 1 and not _wanted(
+                            distances, reach, scale, y, below, x, beyond
+                        ):
                             continue
+                        target = out[image, y // pool :, x // pool :, first:]
+                        whole = (below, beyond) == (y + ROWS, x + across)
+                        whole = whole and first + bank <= out.shape[3]
+                        steps = target.strides if whole else spare.strides
                         match_tile(
                             name,
                             (
-                                _address(strip, row, x * stride * groups),
-                                strip.strides[0],
-                                _address(weights, block, 0),
-                                _address(constants, block, 0),
-                                _address(norms, 0, x),
-                                norms.strides[0],
-                                _address(line, 0, x // pool)
-                                + block * constants.shape[2] * line.itemsize,
-                                line.strides[0],
-                                line.strides[1],
+                                address(block, ((y - top) * pitch + (x - left) * groups) * stride),
+                                pitch * block.itemsize,
+                                address(weights, first // bank),
+                                address(constants, first // bank),
+                                address(norms[0], (y - top) * columns + x - left),
+                                columns * norms.itemsize,
+                                address(target, 0) if whole else address(spare, 0),
+                                steps[0],
+                                steps[1],
                                 size,
                             ),
                         )
-                for dy in range(min(ROWS, patch_rows - y) // pool):
-                    _unstage(line[dy], out[image, y // pool + dy])
+                        if not whole:
+                            _trim(spare[: ROWS // pool, : across // pool], target)
 
-    return kernel(match_maps, name.replace("-", ""))
-
-
-@inlined
-def _address(array: Any, first: int, second: int) -> Any:
-    return np.int64(array.ctypes.data) + first * array.strides[0] + second * array.strides[1]
+    return lean_kernel(match_maps, name.replace("-", ""))
 
 
 @inlined
-def _copy(source: Any, target: Any) -> None:
-    for index in range(min(len(source), len(target))):
-        target[index] = source[index]
-
-
-@kernel
-def _stage(image: Any, top: int, left: int, blank: Any, strip: Any) -> None:
-    """Fill `strip` with the rows of `image` from `top` on, `left` words in, padded with `blank`."""
-    for row in range(len(strip)):
-        if 0 <= top + row < len(image):
-            strip[row, :left] = blank
-            _copy(image[top + row], strip[row, left:])
-            strip[row, left + image.shape[1] :] = blank
-        else:
-            strip[row] = blank
-
-
-@kernel
-def _unstage(line: Any, out: Any) -> None:
-    if line.shape[1] == out.shape[1]:
-        _copy(line.reshape(-1), out.reshape(-1))
-    else:
-        for x in range(len(out)):
-            _copy(line[x], out[x])
-
-
-@kernel
-def _raise_floats(words: Any, zero: int, squared: bool, out: Any) -> None:
-    for index in range(len(words)):
-        value = words[index] - np.float32(zero)
-        out[index] = value * value if squared else value
-
-
-@kernel
-def _raise_bytes(words: Any, zero: int, squared: bool, out: Any) -> None:
-    """The sum of the four activations in each word, or of their squares."""
-    for index in range(len(words)):
-        total: Any = 0
-        for shift in (0, 8, 16, 24):
-            value = np.int16((words[index] >> shift & 0xFF) - zero)
-            total += value * value if squared else value
-        out[index] = total
+def _wanted(
+    distances: Any, reach: int, scale: Any, top: int, bottom: int, left: int, right: int
+) -> bool:
+    for row in range(int((top + 0.5) * scale[0]), int((bottom - 0.5) * scale[0]) + 1):
+        for column in range(int((left + 0.5) * scale[1]), int((right - 0.5) * scale[1]) + 1):
+            if distances[row, column] <= reach:
+                return True
+    return False
 
 
 @inlined
-def _sum_patches(energies: Any, top: int, size: int, stride: int, groups: int, out: Any) -> None:
-    """|x|² for one row of patches. The last row of `energies` is spare, for the column sums."""
-    rows, columns = energies[top : top + size], energies[-1]
-    for word in range(len(columns)):
-        total = rows[0, word]
-        for row in range(1, size):
-            total += rows[row, word]
-        columns[word] = total
-    for x in range(len(out)):
-        total = columns[np.uint64(x * stride * groups)]
-        for word in range(1, size * groups):
-            total += columns[np.uint64(x * stride * groups + word)]
-        out[x] = energies.dtype.type(total)
+def _stage(image: Any, corner: Any, blank: Any, block: Any, pitch: int) -> None:
+    """Fill `block` with the words of `image` from (row, word) `corner` on, or `blank` beyond it."""
+    (top, left), rows = corner, len(block) // pitch
+    start, stop = max(left, 0), min(left + pitch, image.shape[1])
+    if top < 0 or top + rows > len(image) or stop - start < pitch:
+        block[:] = blank
+    for row in range(max(top, 0), min(top + rows, len(image))):
+        target = address(block, (row - top) * pitch + start - left)
+        copy_bytes(address(image[row], start), target, (stop - start) * image.itemsize)
 
 
-@kernel
-def _centre(squares: Any, sums: Any, count: int) -> None:
-    for x in range(len(squares)):
-        squares[x] = max(squares[x] - np.float64(sums[x]) ** 2 / count, 0)
-
-
-@kernel
-def _invert(norms: Any, softness: Any) -> None:
-    for index in range(len(norms)):
-        norms[index] = np.float32(1) / np.sqrt(norms[index] + softness)
+@inlined
+def _trim(tile: Any, out: Any) -> None:
+    """Keep as much of a tile as fits."""
+    cells = min(tile.shape[2], out.shape[2])
+    for y in range(min(len(tile), len(out))):
+        for x in range(min(tile.shape[1], out.shape[1])):
+            copy_bytes(address(tile[y], x), address(out[y], x), cells * tile.itemsize)

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foveate.operators.detections import Floats
-from foveate.operators.kernels.jit import kernel
+from foveate.operators.kernels.jit import kernel, lean_kernel, read_only
 
 SAME_CLASS_OVERLAP = 0.5
 OTHER_CLASS_OVERLAP = 0.7
@@ -16,26 +16,30 @@ WITHIN = 0.92
 
 
 def find_peaks(
-    heat: NDArray[np.float32], floor: float, where: NDArray[np.bool_] | None = None
+    heat: NDArray[np.float32], floor: float, distances: NDArray[np.uint8] | None = None
 ) -> NDArray[np.int64]:
-    """(row, column) of each value above `floor` that none of its eight neighbours exceeds."""
-    warm = heat > floor
-    rows, columns = np.divmod(
-        np.flatnonzero(warm if where is None else warm & where), heat.shape[1]
-    )
-    peak = _are_peaks(np.ascontiguousarray(heat), rows, columns)
-    return np.column_stack([rows[peak], columns[peak]])
+    """(row, column) of each value above `floor` that none of its eight neighbours exceeds.
+
+    Given a coarser map of `distances`, only those where it is zero.
+    """
+    warm = np.flatnonzero(heat > floor)
+    points = np.empty((len(warm), 2), np.int64)
+    distances = np.zeros((1, 1), np.uint8) if distances is None else distances
+    return points[: _peaks(read_only(heat), warm, read_only(distances), points)]
 
 
-@kernel
-def _are_peaks(heat: Any, rows: Any, columns: Any) -> Any:
-    peak = np.ones(len(rows), np.bool_)
-    for index in range(len(rows)):
-        row, column = rows[index], columns[index]
-        for y in range(max(row - 1, 0), min(row + 2, heat.shape[0])):
-            for x in range(max(column - 1, 0), min(column + 2, heat.shape[1])):
-                peak[index] &= heat[y, x] <= heat[row, column]
-    return peak
+@lean_kernel
+def _peaks(heat: Any, warm: Any, distances: Any, out: Any) -> int:
+    (height, width), count = heat.shape, 0
+    for index in warm:
+        row, column = divmod(index, width)
+        peak = not distances[row * len(distances) // height, column * distances.shape[1] // width]
+        for y in range(max(row - 1, 0), min(row + 2, height)):
+            for x in range(max(column - 1, 0), min(column + 2, width)):
+                peak = peak and heat[y, x] <= heat[row, column]
+        out[count, 0], out[count, 1] = row, column
+        count += peak
+    return count
 
 
 def unbeaten(boxes: Floats, classes: NDArray[np.int64], nested: bool) -> NDArray[np.bool_]:

@@ -3,33 +3,41 @@
 from typing import Any
 
 import numpy as np
-from numpy.lib.stride_tricks import as_strided
+from llvmlite import ir
 from numpy.typing import NDArray
 
-from foveate.operators.kernels.jit import inlined, kernel
+from foveate.operators.detections import Floats
+from foveate.operators.kernels.jit import inlined, kernel, lean_kernel, read_only
+from foveate.operators.kernels.vectors import (
+    BYTE,
+    INT,
+    SHORT,
+    address,
+    copy_bytes,
+    emitted,
+    load,
+    pair_products,
+    splat,
+    store,
+)
 from foveate.operators.picture import GREY, Bytes
 from foveate.stream.protocols import Allocator
 
 FRACTION_BITS = 24
 ONE = 1 << FRACTION_BITS
 """Positions are fixed-point numbers of pixels."""
-
-
-def _read_only(plane: Bytes) -> Bytes:
-    """Planes may come from shared memory; one compiled version should serve them and all others."""
-    view = np.ascontiguousarray(plane).view()
-    view.flags.writeable = False
-    return view
+WINDOW, BLENDED = 16, 8
+"""The pixels of a row that one shuffle can pick from, and the outputs that it serves."""
 
 
 def halve(plane: Bytes, allocate: Allocator = np.empty) -> Bytes:
     """The mean of each 2x2 block. An odd last row or column is repeated."""
     out = allocate(((plane.shape[0] + 1) // 2, (plane.shape[1] + 1) // 2), np.uint8)
-    _halve(_read_only(plane), out)
+    _halve(read_only(plane), out)
     return out
 
 
-@kernel
+@lean_kernel
 def _halve(plane: Any, out: Any) -> None:
     height, width = plane.shape
     for y in range(len(out)):
@@ -41,40 +49,68 @@ def _halve(plane: Any, out: Any) -> None:
             line[-1] = (upper[-1] + lower[-1] + 1) >> 1
 
 
-def sample(plane: Bytes, grids: NDArray[np.int64], rows: NDArray[np.int64], out: Bytes) -> None:
-    """Fill `out[rows]` bilinearly from `plane`, with `GREY` outside it.
+def sample(
+    plane: Bytes,
+    views: Floats,
+    rows: NDArray[np.int64],
+    out: Bytes,
+    shrink: int = 1,
+    origin: tuple[int, int] = (0, 0),
+    skip: tuple[int, int] = (0, 0),
+) -> None:
+    """Fill `out[rows]`, of (count, height, width), bilinearly from `plane`; `GREY` outside it.
 
-    `out` is (count, height, width). Each of `grids` is (x, y, x step, y step) in fixed point, from
-    the centre of the plane's first pixel to that of the output's. A negative step mirrors.
+    The plane begins at `origin` in a scene, and is `shrink` times smaller. Each of `views` is the
+    corner (x, y) and the steps across and down, in the scene's pixels; a negative step mirrors.
+    The output leaves out each view's first `skip` columns and rows.
     """
-    _sample(_read_only(plane), grids, rows, out)
+    width = plane.shape[1]
+    if width < WINDOW:
+        plane = np.pad(plane, [(0, 0), (0, WINDOW - width)])
+    _sample(read_only(plane), width, views, rows, out, shrink, origin, skip)
 
 
 @kernel
-def _sample(plane: Any, grids: Any, rows: Any, out: Any) -> None:
-    height, width = plane.shape
-    lefts, shares = np.empty(out.shape[2], np.uint32), np.empty(out.shape[2], np.uint32)
-    # Two rows blended, then a spare value for the last pixel's neighbour, then grey.
-    blended = np.full(width + 3, GREY << 8, np.uint16)
-    neighbours = as_strided(blended[: (width + 3) // 2 * 2].view(np.uint32), (width + 2,), (2,))
-    pairs = np.empty(out.shape[2], np.uint32)
-    for index in range(len(rows)):
-        x0, y0, x_step, y_step = grids[index]
-        first, last = width, 0
-        for x in range(len(lefts)):
-            inside, left, shares[x] = _locate(x0 + x * x_step, width)
-            lefts[x] = left if inside else width + 1
-            if inside:
-                first, last = min(first, left), max(last, min(left + 2, width))
+def _sample(
+    plane: Any, width: int, views: Any, rows: Any, out: Any, shrink: int, origin: Any, skip: Any
+) -> None:
+    length = out.shape[2]
+    starts, line = np.empty(length, np.int64), np.empty(length + BLENDED, np.uint8)
+    picks, shares = np.zeros((len(line), 2), np.uint8), np.zeros((len(line), 2), np.int16)
+    for row in rows:
+        x0, x_step = _grid(views[row, 0], views[row, 2], shrink, origin[0], skip[0])
+        y0, y_step = _grid(views[row, 1], views[row, 3], shrink, origin[1], skip[1])
+        # As many at a time as lie in one window. What is blended beyond them is written over.
+        group = min(BLENDED, 1 + (WINDOW - 2) * ONE // max(abs(x_step), 1))
+        for first in range(0, length, group):
+            last = min(first + group, length) - 1
+            leftmost = _locate(x0 + min(first * x_step, last * x_step), width)[1]
+            starts[first] = start = min(leftmost, plane.shape[1] - WINDOW)
+            for x in range(first, last + 1):
+                inside, left, share = _locate(x0 + x * x_step, width)
+                picks[x, 0], picks[x, 1] = left - start, left - start + (share > 0)
+                shares[x, 0], shares[x, 1] = (256 - share) * inside, share * inside
         for y in range(out.shape[1]):
-            line = out[rows[index], y]
-            inside, top, share = _locate(y0 + y * y_step, height)
+            inside, top, share = _locate(y0 + y * y_step, len(plane))
             if inside:
-                upper, lower = plane[top, first:last], plane[min(top + 1, height - 1), first:last]
-                _blend_rows(upper, lower, share, blended[first:last])
-                _blend_columns(neighbours, lefts, shares, pairs, line)
+                upper, lower = address(plane, top), address(plane, top + (share > 0))
+                x = 0
+                while x < length:
+                    windows = upper + starts[x], lower + starts[x]
+                    _blend(*windows, share, address(picks, x), address(shares, x), address(line, x))
+                    x += group
             else:
                 line[:] = GREY
+            target = address(out, row) + y * out.strides[1]
+            copy_bytes(address(line, 0), target, length)
+
+
+@inlined
+def _grid(corner: float, step: float, shrink: int, origin: int, skip: int) -> tuple[int, int]:
+    """The first position and the step. It rounds in the scene, then moves to the tile exactly."""
+    first = round((corner + step / 2) / shrink * ONE) - ONE // 2
+    stride = round(step / shrink * ONE)
+    return first + stride * skip - origin * ONE // shrink, stride
 
 
 @inlined
@@ -85,18 +121,22 @@ def _locate(position: int, length: int) -> tuple[bool, int, int]:
     return inside, clamped >> FRACTION_BITS, clamped >> (FRACTION_BITS - 8) & 0xFF
 
 
-@inlined
-def _blend_rows(upper: Any, lower: Any, share: int, out: Any) -> None:
-    for x in range(len(out)):
-        out[x] = upper[x] * np.uint16(256 - share) + lower[x] * np.uint16(share)
-
-
-@inlined
-def _blend_columns(row: Any, lefts: Any, shares: Any, pairs: Any, out: Any) -> None:
-    # Only fetching is scalar; apart from it, the arithmetic vectorises.
-    for x in range(len(out)):
-        pairs[x] = row[np.uint64(lefts[x])]
-    for x in range(len(out)):
-        pair, share = pairs[x], shares[x]
-        mixed = (pair & 0xFFFF) * np.uint32(256 - share) + (pair >> 16) * share
-        out[x] = np.uint32(mixed + (1 << 15)) >> 16
+@emitted
+def _blend(builder: ir.IRBuilder, *values: ir.Value) -> None:
+    """Pick pairs of pixels from two rows' windows, and blend each four into one."""
+    upper, lower, share, picks, shares, target = values
+    window, shorts = ir.VectorType(BYTE, WINDOW), ir.VectorType(SHORT, WINDOW)
+    order, share = load(builder, picks, window), builder.trunc(share, SHORT)
+    # Measured from grey, the sums fit signed lanes, and shares of nothing give grey.
+    mixed = shorts([-GREY << 8] * WINDOW)
+    for row, weight in ((upper, builder.sub(SHORT(256), share)), (lower, share)):
+        pixels, picked = load(builder, row, window), window(None)
+        for lane in map(INT, range(WINDOW)):  # LLVM makes one shuffle of this.
+            pixel = builder.extract_element(pixels, builder.extract_element(order, lane))
+            picked = builder.insert_element(picked, pixel, lane)
+        weighed = builder.mul(builder.zext(picked, shorts), splat(builder, weight, WINDOW))
+        mixed = builder.add(mixed, weighed)
+    sums = pair_products(builder, mixed, load(builder, shares, shorts))
+    sums = builder.add(sums, sums.type([(GREY << 16) + (1 << 15)] * BLENDED))
+    rounded = builder.lshr(sums, sums.type([16] * BLENDED))
+    store(builder, builder.trunc(rounded, ir.VectorType(BYTE, BLENDED)), target)

@@ -110,14 +110,13 @@ def recolour(planes: Bytes, matrices: NDArray[np.float32]) -> None:
     `planes` is (planes, count, height, width), and `matrices` is one map or one for each image.
     """
     flat = planes.reshape(*planes.shape[:2], planes.shape[2] * planes.shape[3])
-    each = np.broadcast_to(matrices, (flat.shape[1], COLOUR_PLANES, 4)).astype(np.float32, "C")
-    _recolour(flat, each)
+    _recolour(flat, matrices.reshape(-1, COLOUR_PLANES, 4).astype(np.float32, "C"))
 
 
 @kernel
 def _recolour(planes: Any, matrices: Any) -> None:
     for image in range(planes.shape[1]):
-        m = matrices[image]
+        m = matrices[image % len(matrices)]
         rows = (
             (m[0, 0], m[0, 1], m[0, 2], m[0, 3]),
             (m[1, 0], m[1, 1], m[1, 2], m[1, 3]),

@@ -1,8 +1,8 @@
 """The innermost loop of the match kernel, as LLVM IR: dot product, response and pooling, fused.
 
-A tile is two rows of patches by `isa.columns`, matched against one block of cells. Its running
+A tile is two rows of patches by `isa.columns`, matched against one bank of cells. Its running
 totals never leave the registers. Activations are channel-last, so a patch row is contiguous, and
-four channels at a time are broadcast against the block's weights.
+four channels at a time are broadcast against the bank's weights.
 """
 
 from dataclasses import astuple, dataclass
@@ -15,13 +15,12 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from foveate.operators.kernels.cells import BRIGHTEST, CHANNEL_GROUP
-from foveate.operators.kernels.isa import BY_NAME, call, float_dot
+from foveate.operators.kernels.isa import BY_NAME, float_dot
+from foveate.operators.kernels.vectors import ADDRESS, BYTE, INT, call, load, splat, store
 
 ROWS = 2
 VECTORS = 2
-"""Registers of weights in a block of cells."""
-
-_BYTE, _INT, _ADDRESS, _FLOAT = ir.IntType(8), ir.IntType(32), ir.IntType(64), ir.FloatType()
+"""Registers of weights in a bank of cells."""
 
 
 @dataclass(frozen=True)
@@ -37,6 +36,8 @@ class Shape:
     pool: int
     input_bytes: int
     output_bytes: int
+    run: int
+    """Channel groups between widenings."""
 
     def __str__(self) -> str:
         return "_".join(map(str, astuple(self)))
@@ -52,11 +53,12 @@ class _TileBuilder:
 
     def __init__(self, builder: ir.IRBuilder, shape: Shape) -> None:
         self.builder, self.shape, self.isa = builder, shape, BY_NAME[shape.isa]
-        self.ints = ir.VectorType(_INT, self.isa.lanes)
-        self.floats = ir.VectorType(_FLOAT, self.isa.lanes)
+        self.ints = ir.VectorType(INT, self.isa.lanes)
+        self.floats = ir.VectorType(ir.FloatType(), self.isa.lanes)
         self.precise = shape.input_bytes == 4
         self.sums = self.floats if self.precise else self.ints
         self.dot = float_dot if self.precise else self.isa.dot
+        self.widen = None if self.precise else self.isa.widen
         self.vector_bytes = 4 * self.isa.lanes
         self.patches = list(product(range(ROWS), range(self.isa.columns)))
 
@@ -69,14 +71,14 @@ class _TileBuilder:
             [self.vector(constants, row * VECTORS + v, kind) for v in range(VECTORS)]
             for row, kind in enumerate((self.sums, self.floats, self.floats))
         )
-        size = _ADDRESS(self.shape.size) if self.shape.size else size
+        size = ADDRESS(self.shape.size) if self.shape.size else size
         totals = self.accumulate(pixels, pitch, weights, offsets, size)
         for row, column, v in product(
             range(ROWS // pool), range(self.isa.columns // pool), range(VECTORS)
         ):
             window = product(*(range(at * pool, (at + 1) * pool) for at in (row, column)))
             strongest, *others = (
-                self.respond(totals[y, x][v], self.at(norms, (y, norm_pitch), (x, 4)))
+                self.respond(totals[y, x, v], self.at(norms, (y, norm_pitch), (x, 4)))
                 for y, x in window
             )
             for other in others:
@@ -92,30 +94,36 @@ class _TileBuilder:
         weights: ir.Value,
         offsets: list[ir.Value],
         size: ir.Value,
-    ) -> dict[tuple[int, int], list[ir.Value]]:
+    ) -> dict[tuple[int, int, int], ir.Value]:
         builder, shape = self.builder, self.shape
-        groups = builder.mul(size, _ADDRESS(shape.pixel_bytes // CHANNEL_GROUP))
-        block_bytes = VECTORS * self.vector_bytes
+        groups = builder.mul(size, ADDRESS(shape.pixel_bytes // CHANNEL_GROUP))
         totals = {
-            patch: [cgutils.alloca_once_value(builder, offset) for offset in offsets]
-            for patch in self.patches
+            (y, x, v): cgutils.alloca_once_value(builder, offset)
+            for (y, x), (v, offset) in product(self.patches, enumerate(offsets))
         }
         with (
             cgutils.for_range(builder, size) as row,
-            cgutils.for_range(builder, groups) as group,
+            cgutils.for_range(builder, builder.udiv(groups, ADDRESS(shape.run))) as run,
         ):
-            word = builder.add(builder.mul(row.index, groups), group.index)
-            block = self.at(weights, (word, block_bytes))
-            cells = [self.vector(block, v, self.sums) for v in range(VECTORS)]
-            corner = self.at(pixels, (row.index, pitch), (group.index, CHANNEL_GROUP))
-            for y, x in self.patches:
-                patch = self.at(
-                    corner, (y * shape.stride, pitch), (x * shape.stride, shape.pixel_bytes)
-                )
-                four = self.broadcast(patch, self.sums)
-                for total, cell in zip(totals[y, x], cells, strict=True):
-                    builder.store(self.dot(builder, builder.load(total), four, cell), total)
-        return {patch: [builder.load(total) for total in totals[patch]] for patch in totals}
+            group = builder.mul(run.index, ADDRESS(shape.run))
+            word = builder.add(builder.mul(row.index, groups), group)
+            bank = self.at(weights, (word, VECTORS * self.vector_bytes))
+            corner = self.at(pixels, (row.index, pitch), (group, CHANNEL_GROUP))
+            sums = {
+                key: self.ints(None) if self.widen else builder.load(totals[key]) for key in totals
+            }
+            for step in range(shape.run):
+                cells = [self.vector(bank, step * VECTORS + v, self.sums) for v in range(VECTORS)]
+                for y, x in self.patches:
+                    moves = (y * shape.stride, pitch), (x * shape.stride, shape.pixel_bytes)
+                    four = self.broadcast(self.at(corner, *moves, (step, CHANNEL_GROUP)), self.sums)
+                    for v, cell in enumerate(cells):
+                        sums[y, x, v] = self.dot(builder, sums[y, x, v], four, cell)
+            for key, total in totals.items():
+                if self.widen:
+                    sums[key] = builder.add(builder.load(total), self.widen(builder, sums[key]))
+                builder.store(sums[key], total)
+        return {key: builder.load(total) for key, total in totals.items()}
 
     def respond(self, total: ir.Value, norm_address: ir.Value) -> ir.Value:
         builder, response = self.builder, self.shape.response
@@ -135,8 +143,8 @@ class _TileBuilder:
             value = self.larger(value, self.floats([0.0] * lanes))
             ceiling = self.floats([float(BRIGHTEST)] * lanes)
             value = builder.select(builder.fcmp_ordered("<", value, ceiling), value, ceiling)
-            value = builder.trunc(builder.fptosi(value, self.ints), ir.VectorType(_BYTE, lanes))
-        builder.store(value, builder.inttoptr(address, value.type.as_pointer()), align=1)
+            value = builder.trunc(builder.fptosi(value, self.ints), ir.VectorType(BYTE, lanes))
+        store(builder, value, address)
 
     def larger(self, first: ir.Value, second: ir.Value) -> ir.Value:
         return self.builder.select(self.builder.fcmp_ordered(">", first, second), first, second)
@@ -144,19 +152,15 @@ class _TileBuilder:
     def at(self, address: ir.Value, *steps: tuple[Any, Any]) -> ir.Value:
         """`address` moved by each (count, bytes)."""
         for step in steps:
-            factors = (_ADDRESS(factor) if isinstance(factor, int) else factor for factor in step)
+            factors = (ADDRESS(factor) if isinstance(factor, int) else factor for factor in step)
             address = self.builder.add(address, self.builder.mul(*factors))
         return address
 
-    def load(self, address: ir.Value, kind: ir.Type) -> ir.Value:
-        return self.builder.load(self.builder.inttoptr(address, kind.as_pointer()), align=1)
-
     def vector(self, address: ir.Value, index: int, kind: ir.Type) -> ir.Value:
-        return self.load(self.at(address, (index, self.vector_bytes)), kind)
+        return load(self.builder, self.at(address, (index, self.vector_bytes)), kind)
 
     def broadcast(self, address: ir.Value, kind: ir.Type) -> ir.Value:
-        first = self.builder.insert_element(kind(None), self.load(address, kind.element), _INT(0))
-        return self.builder.shuffle_vector(first, first, self.ints(None))
+        return splat(self.builder, load(self.builder, address, kind.element), kind.count)
 
 
 def _match_tile(_typing: Any, shape: Any, addresses: Any) -> Any:

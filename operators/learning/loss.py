@@ -7,7 +7,8 @@ import jax.numpy as jnp
 import optax
 from jax import Array
 
-from foveate.operators.cortex.heat import BOX_UNIT, BOX_VALUES
+from foveate.operators.cortex.heat import BOX_UNIT
+from foveate.operators.kernels.readout import BOX_VALUES
 from foveate.operators.learning.recipe import HierarchyPlan
 
 LEAST_SIDE = 4.5

@@ -7,10 +7,10 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from foveate.operators.cortex.heat import BOX_VALUES
 from foveate.operators.cortex.model import Hierarchy
 from foveate.operators.kernels import retina
 from foveate.operators.kernels.cells import BRIGHTEST, Layer, padding
+from foveate.operators.kernels.readout import BOX_VALUES
 from foveate.operators.learning.prototypes import STARTS, sample_patches, unit
 from foveate.operators.learning.recipe import HierarchyPlan, LayerPlan
 from foveate.operators.learning.rounding import round_each, round_to

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from foveate.operators.kernels.cells import BRIGHTEST
+from foveate.operators.kernels.cells import BRIGHTEST, HEAVIEST_RUN, LONGEST_RUN, run_weights
 
 
 def round_to(prototypes: Any, step: Any) -> Any:
@@ -12,8 +12,13 @@ def round_to(prototypes: Any, step: Any) -> Any:
 
 
 def round_each(prototypes: Any) -> tuple[Any, Any]:
-    """Each cell gets the finest step that holds it. Returns the whole numbers, and the steps."""
+    """Each cell gets the finest step that holds it, and that lets AVX2 take its longest runs.
+
+    Returns the whole numbers, and the steps.
+    """
     steps = np.abs(prototypes).max(axis=0).clip(min=1e-12) / BRIGHTEST
+    # Each of a lane's two weights in a group may round up by a half.
+    steps = np.maximum(steps, run_weights(prototypes) / (HEAVIEST_RUN - LONGEST_RUN))
     return round_to(prototypes, steps), steps
 
 

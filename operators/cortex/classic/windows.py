@@ -77,10 +77,10 @@ class Windows:
         """`size` is as much of the planes as lies on the scene."""
         return View(self.area1.see(planes[0, 0, : size[1], : size[0]]), corner, size)
 
-    def v1(self, view: View, allocate: Allocator = np.empty, active: object = None) -> View:
+    def v1(self, view: View, allocate: Allocator = np.empty, distances: object = None) -> View:
         return View(self.area1(view.content, view.corner), view.corner, view.size)
 
-    def v2(self, view: View, allocate: Allocator = np.empty, active: object = None) -> Maps:
+    def v2(self, view: View, allocate: Allocator = np.empty, distances: object = None) -> Maps:
         """Each prototype's best match, over all scales, in each cell of the grid."""
         c1: Scales = view.content
         columns, rows = (-(-side // self.cell) for side in view.size)
@@ -105,7 +105,9 @@ class Windows:
             grid = grid[(np.arange(length) - side // 2).clip(0, len(grid) - 1)].swapaxes(0, axis)
         return self.area2.finish(grid.clip(min=-1e4))
 
-    def classify(self, grid: Maps, allocate: Allocator = np.empty, active: object = None) -> Floats:
+    def classify(
+        self, grid: Maps, allocate: Allocator = np.empty, distances: object = None
+    ) -> Floats:
         """(rows, columns, classes) of probabilities."""
         from scipy.ndimage import correlate1d, gaussian_filter
 

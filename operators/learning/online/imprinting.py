@@ -13,15 +13,16 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import minimize
 
-from foveate.operators.cortex.blobs import LEAST_EVIDENCE
+from foveate.operators.cortex.detector import LEAST_EVIDENCE
 from foveate.operators.cortex.detector import Detector
 from foveate.operators.cortex.glances import scrutinise, weigh
-from foveate.operators.cortex.heat import BOX_UNIT, BOX_VALUES
+from foveate.operators.cortex.heat import BOX_UNIT
 from foveate.operators.cortex.imprints import Imprints
 from foveate.operators.cortex.model import Model, SecondPass, run_layers
 from foveate.operators.cortex.stages import attend
 from foveate.operators.detections import Detections, Floats, centres, extents, iou, sizes
 from foveate.operators.kernels.cells import BRIGHTEST
+from foveate.operators.kernels.readout import BOX_VALUES
 from foveate.operators.kernels.retina import equalise
 from foveate.operators.learning.examples import Example
 from foveate.operators.learning.framing import BAND_SIZES

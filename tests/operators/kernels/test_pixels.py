@@ -5,7 +5,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from foveate.operators.detections import iou
 from foveate.operators.kernels.peaks import find_peaks, unbeaten
-from foveate.operators.kernels.resample import ONE, halve, sample
+from foveate.operators.kernels.resample import halve, sample
 from foveate.operators.kernels.retina import equalise, recolour
 
 
@@ -50,13 +50,13 @@ def test_halving_averages_blocks_and_repeats_an_odd_edge(shape):
     np.testing.assert_array_equal(halve(plane), expected)
 
 
-@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize("seed", range(60))
 def test_sampling_is_bilinear_inside_and_grey_outside(seed):
     rng = np.random.default_rng(seed)
     plane = rng.integers(0, 256, rng.integers(1, 50, 2), dtype=np.uint8)
-    start, step = rng.uniform(-10, 40, 2), rng.uniform(-2, 2, 2)
+    start, step = rng.uniform(-10, 40, 2), rng.uniform(-2, 2, 2) * 4 ** (seed % 3)
     out = np.zeros((1, 30, 37), np.uint8)
-    sample(plane, np.rint([[*start * ONE, *step * ONE]]).astype(np.int64), np.array([0]), out)
+    sample(plane, np.array([[*start + 0.5 - step / 2, *step]]), np.array([0]), out)
 
     xs, ys = start[0] + step[0] * np.arange(37), start[1] + step[1] * np.arange(30)
     across = np.array([np.interp(xs, np.arange(len(row)), row) for row in plane])
