@@ -18,7 +18,8 @@ import numpy as np
 from benchmarks.common import TASKS, WORK, begin, print_table, shipped_model
 from benchmarks.footage import VIDEO, frames_of
 from foveate.deployments.detection import make_detector
-from foveate.deployments.pipeline import STAGES, detection_stream, make_runner
+from foveate.deployments.pipeline import detection_stream
+from foveate.deployments.placement import Placement
 from foveate.operators.frame import Result
 from foveate.operators.sources import Camera
 from foveate.operators.tracking.lookout import Lookout
@@ -102,7 +103,7 @@ def site(rate: int) -> Iterator[Site]:
     with ExitStack() as running:
         server = running.enter_context(MediaMtx(WORK / "mediamtx"))
         running.enter_context(Publisher(server, "feed", clip, rate))
-        engine = running.enter_context(Engine(STAGES, make_runner("ray")))
+        engine = running.enter_context(Placement("ray").engine())
         yield Site(engine, server, rate)
 
 

@@ -18,8 +18,10 @@ from benchmarks import graphs, large_scenes
 from benchmarks.common import TASKS, WORK, begin, print_table, rate_of, shipped_model
 from benchmarks.footage import FIRST_SCORED, PETS, VIDEO, frames_of
 from foveate.deployments.harbour import Harbour
-from foveate.deployments.pipeline import STAGES, detection_stream, make_runner
+from foveate.deployments.pipeline import detection_stream
+from foveate.deployments.placement import make_runner
 from foveate.operators.cortex.detector import Detector
+from foveate.operators.cortex.stages import STAGES
 from foveate.operators.sinks.h264 import write_h264
 from foveate.operators.sources import open_inputs
 from foveate.stream import Engine

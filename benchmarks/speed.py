@@ -26,9 +26,10 @@ from benchmarks.common import (
     rate_of,
     shipped_model,
 )
-from foveate.deployments.pipeline import STAGES, see
+from foveate.deployments.pipeline import see
 from foveate.operators.cortex.detector import Detector
 from foveate.operators.cortex.model import run_layers
+from foveate.operators.cortex.stages import STAGES
 from foveate.operators.kernels.retina import equalise
 from foveate.operators.labels.pixels import pictures_of
 from foveate.operators.learning.recipe import load_recipe

@@ -1,5 +1,6 @@
 """The command line. Each command imports what it needs when it runs, so that help is instant."""
 
+import gc
 import os
 import signal
 import sys
@@ -11,6 +12,7 @@ COMMANDS = (
     *("demo", "snapshot", "label", "train", "learn", "detect", "classify", "eval"),
     *("count", "run", "status", "sieve", "bench", "export", "info"),
 )
+OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
 
 class _Commands(click.Group):
@@ -45,4 +47,9 @@ def foveate() -> None:
 def main() -> None:
     # The matrices that NumPy sees here are small, and BLAS threads spin against the kernels' own.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    foveate()
+    # Imports make many objects and no garbage. Searching them is a fifth of a short run.
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
+    try:
+        foveate()
+    finally:
+        gc.freeze()

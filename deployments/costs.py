@@ -14,9 +14,11 @@ from numpy.typing import DTypeLike, NDArray
 
 from foveate.deployments.detection import make_detector, open_source
 from foveate.deployments.models import Location
-from foveate.deployments.pipeline import STAGES, detection_stream, usable_cores
+from foveate.deployments.pipeline import detection_stream
+from foveate.deployments.placement import usable_cores
 from foveate.operators.cortex.detector import Detector
 from foveate.operators.cortex.model import Model
+from foveate.operators.cortex.stages import STAGES
 from foveate.operators.frame import Frame
 from foveate.stream import InputError
 from foveate.stream.protocols import Part, admitted

@@ -9,10 +9,12 @@ import numpy as np
 import yaml
 
 from foveate.deployments.harbour import CLASS, Harbour
-from foveate.deployments.pipeline import STAGES, detection_stream, make_runner
+from foveate.deployments.pipeline import detection_stream
+from foveate.deployments.placement import make_runner
 from foveate.operators.atomic import write_whole, writing
 from foveate.operators.cortex.detector import Detector
 from foveate.operators.cortex.model import Model
+from foveate.operators.cortex.stages import STAGES
 from foveate.operators.labels.dataset import LabelledImage, Labels
 from foveate.operators.picture import Bytes
 from foveate.operators.scoring import evaluate

@@ -12,18 +12,12 @@ from typing import Any, TypedDict, Unpack
 from numpy.typing import NDArray
 
 from foveate.deployments.models import Location, load
-from foveate.deployments.pipeline import (
-    STAGES,
-    EngineName,
-    detection_stream,
-    is_footage,
-    make_runner,
-    see,
-    usable_cores,
-)
+from foveate.deployments.pipeline import detection_stream, is_footage, see
+from foveate.deployments.placement import MOST_THREADS, EngineName, Placement, usable_cores
 from foveate.deployments.scenes import Bands, viewing_for
 from foveate.operators.cortex.detector import Detector
 from foveate.operators.cortex.model import Model
+from foveate.operators.cortex.stages import STAGES
 from foveate.operators.detections import Detections
 from foveate.operators.frame import Result
 from foveate.operators.imagery import Viewing
@@ -38,13 +32,11 @@ from foveate.operators.sources.live import is_url, redact
 from foveate.operators.sources.tiles import OpenScene
 from foveate.operators.tracking.tracker import Tracker
 from foveate.stream import Engine, InputError, Stream, Tally
-from foveate.stream.protocols import State
+from foveate.stream.protocols import Stage, State
 
 WORTH_A_LEDGER = 50e6
 WORTH_RAY = 10e9
 """Pixels. Ray takes seconds to start, which only a job of minutes earns back."""
-MOST_THREADS = 8
-"""Beyond this, the Python between the kernels keeps threads waiting for one another."""
 
 
 class Choices(TypedDict, total=False):
@@ -54,17 +46,18 @@ class Choices(TypedDict, total=False):
     second_pass: bool
 
 
-class Placement(TypedDict, total=False):
+class Options(Choices, total=False):
     engine: EngineName | None
     """By default, Ray for live sources and long jobs."""
     address: str | None
     """A Ray cluster to join."""
     lanes: int | None
+    fuse: bool | None
+    """Whether the stages share workers. By default they do inline, and on under four cores."""
+    stages: Sequence[Stage]
+    """In the place of `STAGES`, to add one's own."""
     tile: int | None
     """The side, in pixels, of the tiles that large scenes are cut into. Results do not change."""
-
-
-class Options(Choices, Placement, total=False):
     bands: Bands | None
     """A raster's bands in the model's order. By default they are matched by name."""
     aoi: Location | None
@@ -156,7 +149,7 @@ def detect(
         reuse=options.get("reuse", True),
     )
     job = f"{crops} {attention} {extras} {tracker}"
-    ledger = None if learn else _ledger_for(stream, source, outputs, job)
+    ledger = None if learn or "stages" in options else _ledger_for(stream, source, outputs, job)
 
     def report(tallies: dict[str, Tally]) -> None:
         progress(tallies[stream.name], source.workload.frames if source.workload else None)
@@ -203,20 +196,17 @@ def _planes_in(file: File, viewing: Viewing) -> int:
     return OpenScene(file, viewing).view.scene.planes
 
 
-def engine_for(source: Inputs, placement: Placement, ledger: Path | None = None) -> Engine:
-    workload, address, lanes = source.workload, placement.get("address"), placement.get("lanes")
+def engine_for(source: Inputs, options: Options, ledger: Path | None = None) -> Engine:
+    workload, address, lanes = source.workload, options.get("address"), options.get("lanes")
     long = source.live or (workload is not None and workload.pixels > WORTH_RAY)
-    name = placement.get("engine") or ("ray" if long or address else "inline")
-    if name not in ("ray", "inline") or (name == "inline" and address):
-        raise InputError(f"the engine is ray, or inline without an address; not {name!r}")
-    if name == "ray":
-        return Engine(STAGES, make_runner(name, address, lanes), ledger=ledger)
-    # The kernels release the GIL. Lanes share out files and tiles, and replicas one video's frames.
-    threads = min(usable_cores(), workload.frames if workload else MOST_THREADS, MOST_THREADS) or 1
-    if is_footage(source) and lanes is None:
-        replicas = {STAGES[0].__name__: threads}
-        return Engine(STAGES, make_runner(name), ledger=ledger, replicas=replicas)
-    return Engine(STAGES, make_runner(name, lanes=lanes or threads), ledger=ledger)
+    name = options.get("engine") or ("ray" if long or address else "inline")
+    if name == "inline" and not (lanes or is_footage(source)):
+        # Each lane has a reader of its own, so files and tiles are decoded side by side.
+        lanes = (
+            min(usable_cores(), workload.frames if workload else MOST_THREADS, MOST_THREADS) or 1
+        )
+    stages = options.get("stages", STAGES)
+    return Placement(name, address, lanes, options.get("fuse"), stages=stages).engine(ledger)
 
 
 def _ledger_for(stream: Stream, source: Inputs, outputs: list[str], extras: str) -> Path | None:

@@ -9,7 +9,8 @@ from typing import Any, Unpack
 
 from foveate.deployments.detection import Choices, make_detector
 from foveate.deployments.models import Location
-from foveate.deployments.pipeline import see, usable_cores
+from foveate.deployments.pipeline import see
+from foveate.deployments.placement import usable_cores
 from foveate.deployments.scenes import Bands, viewing_for
 from foveate.operators import scoring
 from foveate.operators.atomic import require_writable

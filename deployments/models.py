@@ -78,7 +78,7 @@ def _model(model: Model) -> dict[str, Any]:
 
 
 def _installation() -> dict[str, Any]:
-    from foveate.deployments.pipeline import usable_cores
+    from foveate.deployments.placement import usable_cores
     from foveate.operators.kernels import isa
 
     return {

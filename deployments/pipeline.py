@@ -1,14 +1,12 @@
 """Vision on the engine: the one place where the two meet."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Literal, TypeAlias
 
 from foveate.operators.cortex.carry import Carry
 from foveate.operators.cortex.detector import Detector
 from foveate.operators.cortex.seams import Seams, merge
-from foveate.operators.cortex.stages import STAGES, perceive
+from foveate.operators.cortex.stages import perceive
 from foveate.operators.frame import Frame, Place, Result
 from foveate.operators.picture import Picture
 from foveate.operators.sources import Feed, Files, Inputs
@@ -21,20 +19,8 @@ from foveate.operators.sources.tiles import cut
 from foveate.operators.tracking.health import HealthWatch
 from foveate.operators.tracking.lookout import Lookout
 from foveate.operators.tracking.tracker import WEAKEST_SCORE, Tracker
-from foveate.stream import InlineRunner, RayRunner, Runner, Stream
+from foveate.stream import Stream
 from foveate.stream.protocols import InputError, Operator, Sink, Source
-
-__all__ = [
-    "STAGES",
-    "EngineName",
-    "detection_stream",
-    "is_footage",
-    "make_runner",
-    "see",
-    "usable_cores",
-]
-
-EngineName: TypeAlias = Literal["ray", "inline"]
 
 LIVE_CROP_BUDGET = 64
 BOX_REACH = 2
@@ -85,12 +71,6 @@ def is_footage(source: Inputs) -> bool:
     return source.live
 
 
-def make_runner(engine: EngineName, address: str | None = None, lanes: int | None = None) -> Runner:
-    if engine == "inline":
-        return InlineRunner(lanes or 1)
-    return RayRunner(address, lanes, initializer=_one_thread)
-
-
 def see(picture: Picture, detector: Detector, source: str = "array") -> Result:
     """The pipeline without the engine, for one picture in memory."""
     tiles = (
@@ -98,14 +78,3 @@ def see(picture: Picture, detector: Detector, source: str = "array") -> Result:
         for window, core in cut(picture.size, detector.tiling())
     )
     return merge([perceive(tile, detector) for tile in tiles])
-
-
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
-def _one_thread() -> None:
-    """Actors are the parallelism. Left alone, OpenCV would take every core in each of them."""
-    import cv2
-
-    cv2.setNumThreads(1)

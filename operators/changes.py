@@ -1,7 +1,7 @@
 """What has changed in a fixed camera's picture, so that the rest need not be looked at again."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 import cv2
 import numpy as np
@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 
 from foveate.operators.detections import Floats
 from foveate.operators.picture import Bytes
+
+Window: TypeAlias = tuple[int, int, int, int]
 
 BLOCKS_TO_AN_OBJECT, BLOCK_RANGE = 3, (2, 4)
 """Across. A block's side in pixels of the thumbnail is kept to that range."""
@@ -28,12 +30,18 @@ class Changes:
     grain: int
     """Pixels across a block."""
 
+    @property
+    def bounds(self) -> Window:
+        """Of the pixels where objects are sought."""
+        x, y, width, height = cv2.boundingRect((self.distances <= REVISITED).view(np.uint8))
+        return x * self.grain, y * self.grain, (x + width) * self.grain, (y + height) * self.grain
+
     def near(self, points: Floats, blocks: int) -> NDArray[np.bool_]:
         last = np.subtract(self.distances.shape[::-1], 1)
         x, y = np.moveaxis((points // self.grain).clip(0, last).astype(np.int64), -1, 0)
         return np.asarray(self.distances[y, x] <= blocks)
 
-    def cells_away(self, window: tuple[int, int, int, int], cell: int, step: float) -> Bytes:
+    def cells_away(self, window: Window, cell: int, step: float) -> Bytes:
         """For each cell of a band's window, how far the nearest is in which objects are sought."""
         rows, columns = (
             (np.arange(low + cell / 2, high, cell) * (step / self.grain)).astype(np.int64)

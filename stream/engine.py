@@ -17,13 +17,14 @@ from foveate.stream.description import Stream
 from foveate.stream.faults import EngineError
 from foveate.stream.handoff import Handoff
 from foveate.stream.lanes import Lanes
-from foveate.stream.layout import arrange
+from foveate.stream.layout import Fusing, arrange
 from foveate.stream.ledger import Ledger
 from foveate.stream.lifetime import Shared
 from foveate.stream.protocols import Stage, Versioned
 from foveate.stream.runner import Runner
 from foveate.stream.status import Failure, Status, StreamStatus, Tally
 
+STAGE_TIMEOUT = 300.0
 DRAIN_TIMEOUT = 30.0
 HASTY_DRAIN_TIMEOUT = 2.0
 """Seconds for the items in flight after an error or Ctrl-C."""
@@ -50,9 +51,9 @@ class Engine(Shared):
         runner: Runner,
         *,
         ledger: str | os.PathLike[str] | None = None,
-        fuse: bool | Sequence[Sequence[str]] | None = None,
+        fuse: Fusing | None = None,
         replicas: Mapping[str, int] | None = None,
-        stage_timeout: float = 300.0,
+        stage_timeout: float = STAGE_TIMEOUT,
     ) -> None:
         super().__init__()
         self._groups = arrange(stages, runner.fuses if fuse is None else fuse, replicas or {})

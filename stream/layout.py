@@ -2,8 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import TypeAlias
 
 from foveate.stream.protocols import Stage
+
+Fusing: TypeAlias = bool | Sequence[Sequence[str]]
+"""All stages, none, or runs of neighbours by name."""
 
 
 @dataclass(frozen=True)
@@ -16,9 +20,7 @@ class Group:
         return "+".join(stage.__name__ for stage in self.stages)
 
 
-def arrange(
-    stages: Sequence[Stage], fuse: bool | Sequence[Sequence[str]], replicas: Mapping[str, int]
-) -> list[Group]:
+def arrange(stages: Sequence[Stage], fuse: Fusing, replicas: Mapping[str, int]) -> list[Group]:
     names = [stage.__name__ for stage in stages]
     if not names or len(set(names)) < len(names):
         raise ValueError(f"an engine needs stages with distinct names, not {names}")

@@ -46,6 +46,11 @@ SOME_INPUT_UNREAD = 3
 @click.option("--address", help="Join this Ray cluster.")
 @click.option("--lanes", type=click.IntRange(min=1), help="Copies of the pipeline to run.")
 @click.option(
+    "--fuse/--no-fuse",
+    default=None,
+    help="Run all layers in each worker, or one.  [default: fuse inline, and on under four cores]",
+)
+@click.option(
     "--tile", type=click.IntRange(min=32), help="The side of a raster's tiles, in pixels."
 )
 def command(model: str, inputs: tuple[str, ...], output: tuple[str, ...], **options: Any) -> None:

@@ -31,7 +31,7 @@ def command(config: Path, check: bool, address: str | None, log_format: str | No
 
 
 def _print_sizing(config: Path) -> None:
-    from foveate.deployments.pipeline import usable_cores
+    from foveate.deployments.placement import usable_cores
     from foveate.deployments.service.sizing import check
 
     sizing = check(config)

@@ -9,7 +9,8 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 
 from foveate.deployments.detection import make_detector
-from foveate.deployments.pipeline import STAGES, EngineName, detection_stream, make_runner
+from foveate.deployments.pipeline import detection_stream
+from foveate.deployments.placement import EngineName, Placement
 from foveate.deployments.service.amendments import Amendments
 from foveate.deployments.service.document import Document
 from foveate.deployments.service.feeds import FeedSettings
@@ -54,7 +55,7 @@ class EngineSettings(Settings):
     runner: EngineName = "ray"
     address: str | None = None
     lanes: PositiveInt | None = None
-    fuse: list[list[str]] | Literal["all"] | None = None
+    fuse: list[list[str]] | Literal["all", "none"] | None = None
     replicas: dict[str, PositiveInt] = Field(default_factory=dict)
     stage_timeout: PositiveFloat = 60
 
@@ -100,22 +101,16 @@ class Config:
     def ledger(self) -> Path:
         return _ledger(self.settings, self.document.path)
 
+    def placement(self, address: str | None = None) -> Placement:
+        given = self.settings.engine
+        fuse = given.fuse == "all" if isinstance(given.fuse, str) else given.fuse
+        return Placement(given.runner, address or given.address, given.lanes, fuse, given.replicas)
+
     def engine(self, address: str | None = None) -> Engine:
-        settings = self.settings.engine
         with self._blaming("ledger"):
             require_writable(self.ledger)
         with self._blaming("engine"):
-            address = address or settings.address
-            if address and settings.runner != "ray":
-                raise InputError("an address needs `runner: ray`")
-            return Engine(
-                STAGES,
-                make_runner(settings.runner, address, settings.lanes),
-                ledger=self.ledger,
-                fuse=True if settings.fuse == "all" else settings.fuse,
-                replicas=settings.replicas,
-                stage_timeout=settings.stage_timeout,
-            )
+            return self.placement(address).engine(self.ledger, self.settings.engine.stage_timeout)
 
     def plans(self) -> dict[str, Plan]:
         writers: dict[Path, str] = {self.ledger.resolve(): "the ledger"}

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import cast
 
 from foveate.deployments.costs import measure
-from foveate.deployments.pipeline import STAGES
 from foveate.deployments.service.config import Config, Plan
 from foveate.operators.cortex.detector import Detector
 from foveate.operators.sources import Feed
@@ -47,12 +46,12 @@ def check(config: str | PathLike[str]) -> Sizing:
     read = Config.read(Path(config))
     read.engine()
     costs = {name: _measure(plan) for name, plan in read.plans().items()}
-    lanes = read.settings.engine.lanes or 1
+    lanes, workers = read.settings.engine.lanes or 1, read.placement().workers
     slots = {
-        name: LIVE_SLOTS if cost.rate else (len(STAGES) + 2) * lanes for name, cost in costs.items()
+        name: LIVE_SLOTS if cost.rate else (workers + 2) * lanes for name, cost in costs.items()
     }
     shared = sum(cost.frame_bytes * slots[name] for name, cost in costs.items())
-    processes = len(STAGES) * lanes + len(costs)
+    processes = workers * lanes + len(costs)
     return Sizing(
         costs,
         sum(cost.frame_seconds * (cost.rate or 0) for cost in costs.values()),

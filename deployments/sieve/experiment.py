@@ -5,7 +5,7 @@ from typing import Literal, Self
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt, model_validator
 
-from foveate.deployments.pipeline import EngineName
+from foveate.deployments.placement import EngineName
 from foveate.deployments.service.document import Document
 from foveate.deployments.service.kinds import Place, Settings, Several
 from foveate.operators.learning.classic.plans import Precision

@@ -13,7 +13,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from foveate.deployments.pipeline import EngineName, make_runner, see, usable_cores
+from foveate.deployments.pipeline import see
+from foveate.deployments.placement import EngineName, make_runner, usable_cores
 from foveate.deployments.sieve.corpus import Sample
 from foveate.operators.atomic import write_whole, writing
 from foveate.operators.cortex.classic.crops import GlobalPass

@@ -18,10 +18,12 @@ if TYPE_CHECKING:
     from foveate.deployments.sieve.running import sieve
     from foveate.deployments.snapshots import snapshot
     from foveate.deployments.training import train
+    from foveate.operators.cortex.stages import STAGES
     from foveate.operators.learning.classic.estimators import HmaxClassifier, HmaxFeatures
     from foveate.stream.protocols import InputError
 
 __all__ = [
+    "STAGES",
     "HmaxClassifier",
     "HmaxFeatures",
     "InputError",
@@ -49,6 +51,7 @@ __all__ = [
 
 _HOMES = {
     "InputError": "stream.protocols",
+    "STAGES": "operators.cortex.stages",
     "detect": "deployments.detection",
     "detect_array": "deployments.detection",
     "results": "deployments.detection",

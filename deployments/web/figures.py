@@ -10,9 +10,9 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from prometheus_client.core import Metric
 from prometheus_client.registry import Collector
 
-from foveate.deployments.pipeline import STAGES
 from foveate.deployments.service.service import Service
 from foveate.deployments.web.site import TheSite
+from foveate.operators.cortex.stages import STAGES
 from foveate.stream import StreamStatus
 from foveate.stream.metrics import counter, gauge, respond
 from foveate.stream.status import Histogram

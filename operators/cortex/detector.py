@@ -60,16 +60,22 @@ class Detector:
         return max(LEAST_EVIDENCE, min(needed, 0) - GREATEST_LIFT)
 
     @property
+    def cell_halo(self) -> int:
+        """The pixels around a cell that its peaks depend on: its neighbours, and all they see."""
+        first = self.model.tuned_first
+        return (1 + ceil((first.reach + retina.RADIUS) / first.cell)) * first.cell
+
+    @property
     def band_halo(self) -> int:
         """The pixels of its own that a band needs around a tile's core, in whole cells.
 
         A box centred in the core can be beaten by one half a box away. That one comes from a point
-        a little further still, which consults its neighbours, which see through every layer.
+        a little further still.
         """
         if isinstance(first := self.model.first, Windows):
             return ceil(first.halo / first.cell) * first.cell
-        reach = EXTENT_RANGE[1] / 2 + LARGEST_OFFSET + first.cell + first.reach + retina.RADIUS
-        return ceil(reach / first.cell) * first.cell
+        reach = EXTENT_RANGE[1] / 2 + LARGEST_OFFSET
+        return ceil(reach / first.cell) * first.cell + self.cell_halo
 
     @property
     def depth(self) -> int:

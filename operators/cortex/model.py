@@ -78,7 +78,9 @@ class Hierarchy:
     ) -> Any:
         return self._run(range(2, len(self.layers)), maps, allocate, distances)
 
-    def _run(self, indices: range, maps: Bytes, allocate: Allocator, distances: Distances) -> Any:
+    def _run(
+        self, indices: range, maps: Bytes, allocate: Allocator, distances: Distances
+    ) -> NDArray[Any]:
         for index in indices:
             region = None if distances is None else Region(distances, self._margins[index])
             maps = match(self.layers[index], maps, allocate, region=region)

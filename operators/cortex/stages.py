@@ -5,6 +5,7 @@ from math import ceil, floor
 
 import numpy as np
 
+from foveate.operators.changes import Window
 from foveate.operators.cortex.blobs import attention_map, find_blobs
 from foveate.operators.cortex.detector import Detector
 from foveate.operators.cortex.percept import Attended, Band, Percept
@@ -12,22 +13,24 @@ from foveate.operators.cortex.pyramid import Pyramid
 from foveate.operators.cortex.reporting import observed, reportable
 from foveate.operators.cortex.settling import settle
 from foveate.operators.detections import Detections
-from foveate.operators.frame import Frame, Place, Result
+from foveate.operators.frame import Frame, Result
 from foveate.stream.protocols import Allocator
 
 
 def retina(frame: Frame, detector: Detector, allocate: Allocator = np.empty) -> Percept:
     """Resample the frame into scale bands, an octave apart, and equalise their contrast."""
-    model, cell = detector.model, detector.model.first.cell
-    still = frame.changes and frame.changes.distances.all() and not detector.keep_attention
+    model, cell, changes = detector.model, detector.model.first.cell, frame.changes
+    still = changes and changes.distances.all() and not detector.keep_attention
     if frame.blank or still:
         return Percept(frame, Pyramid((), frame.place.origin, None), ())
     model.require_planes(len(frame.picture.planes), frame.place.source)
     pyramid = Pyramid.build(frame.picture, detector.depth, frame.place.origin, allocate)
-    bands = []
+    bands, core, halo = [], frame.place.core, detector.band_halo
+    if changes and not detector.keep_attention:
+        core, halo = changes.bounds, detector.cell_halo
     for octave in range(model.bands):
         step = model.step * 2**octave
-        x0, y0, x1, y1 = _window(frame.place, step, cell, detector.band_halo)
+        x0, y0, x1, y1 = _window(core, frame.place.scene_size, step, cell, halo)
         planes = pyramid.cut(
             np.zeros((1, 2)),
             np.full((1, 2), step),
@@ -39,7 +42,7 @@ def retina(frame: Frame, detector: Detector, allocate: Allocator = np.empty) -> 
         width, height = (ceil(side / step) for side in frame.place.scene_size)
         on_scene = min(x1, width) - x0, min(y1, height) - y0
         seen = model.first.see(planes, (x0, y0), on_scene, allocate)
-        distances = frame.changes and frame.changes.cells_away((x0, y0, x1, y1), cell, step)
+        distances = changes.cells_away((x0, y0, x1, y1), cell, step) if changes else None
         bands.append(Band(step, (x0, y0), (seen,), distances))
     return Percept(frame, pyramid, tuple(bands))
 
@@ -113,12 +116,12 @@ def perceive(frame: Frame, detector: Detector) -> Result:
     return second_pass(attend(frame, detector), detector)
 
 
-def _window(place: Place, step: float, cell: int, halo: int) -> tuple[int, int, int, int]:
+def _window(core: Window, size: tuple[int, int], step: float, cell: int, halo: int) -> Window:
     """The core and its halo in a band's pixels, on the scene's own grid of cells."""
     span = step * cell
-    x0, y0 = (max(0, floor(edge / span) * cell - halo) for edge in place.core[:2])
+    x0, y0 = (max(0, floor(edge / span) * cell - halo) for edge in core[:2])
     x1, y1 = (
         min(ceil(edge / span) * cell + halo, ceil(limit / span) * cell)
-        for edge, limit in zip(place.core[2:], place.scene_size, strict=True)
+        for edge, limit in zip(core[2:], size, strict=True)
     )
     return x0, y0, x1, y1

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -13,6 +14,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 _SOURCES = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
 _DIGEST = hashlib.sha256(_SOURCES).hexdigest()[:10]
+_njit: Any = partial(numba.njit, error_model="numpy")
 
 
 def kernel(function: Function, variant: str = "", allocates: bool = True) -> Function:
@@ -23,7 +25,7 @@ def kernel(function: Function, variant: str = "", allocates: bool = True) -> Fun
     different variants at once never share an index.
     """
     function.__qualname__ = f"{function.__name__}_{variant}_{_DIGEST}"
-    compiler = numba.njit(cache=True, nogil=True, error_model="numpy", _nrt=allocates)
+    compiler = _njit(cache=True, nogil=True, _nrt=allocates)
     return cast(Function, compiler(function))
 
 
@@ -34,7 +36,7 @@ def lean_kernel(function: Function, variant: str = "") -> Function:
 
 def inlined(function: Function) -> Function:
     """A part of a kernel, compiled into its caller so that the caller's constants reach it."""
-    return cast(Function, numba.njit(error_model="numpy", forceinline=True, _nrt=False)(function))
+    return cast(Function, _njit(forceinline=True, _nrt=False)(function))
 
 
 def read_only(array: NDArray[Any]) -> NDArray[Any]:

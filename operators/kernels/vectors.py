@@ -63,8 +63,8 @@ def emitted(emit: Callable[..., None]) -> Any:
 
 @emitted
 def copy_bytes(builder: ir.IRBuilder, source: ir.Value, target: ir.Value, count: ir.Value) -> None:
-    pointers = (builder.inttoptr(each, BYTE.as_pointer()) for each in (target, source))
-    cgutils.raw_memcpy(builder, *pointers, count, 1)
+    target, source = (builder.inttoptr(each, BYTE.as_pointer()) for each in (target, source))
+    cgutils.raw_memcpy(builder, target, source, count, 1)
 
 
 @emitted

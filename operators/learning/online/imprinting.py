@@ -13,8 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import minimize
 
-from foveate.operators.cortex.detector import LEAST_EVIDENCE
-from foveate.operators.cortex.detector import Detector
+from foveate.operators.cortex.detector import LEAST_EVIDENCE, Detector
 from foveate.operators.cortex.glances import scrutinise, weigh
 from foveate.operators.cortex.heat import BOX_UNIT
 from foveate.operators.cortex.imprints import Imprints

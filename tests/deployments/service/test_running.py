@@ -111,7 +111,7 @@ def test_kills_of_actors_and_of_the_service_change_no_output(
     inputs = [boat_labels.parent, *[clip] * 40]
     foveate.detect(boat_model_path, inputs, tmp_path / "calm.jsonl", engine="inline")
     stream = {"source": {"files": inputs}, "model": boat_model_path, "sinks": ["out.jsonl"]}
-    service.configure({"job": stream})
+    service.configure({"job": stream}, fuse="none")
     rng = random.Random(0)
 
     def written():

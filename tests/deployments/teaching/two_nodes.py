@@ -10,8 +10,10 @@ import numpy as np
 import psutil
 
 import foveate
-from foveate.deployments.pipeline import STAGES, detection_stream, make_runner
+from foveate.deployments.pipeline import detection_stream
+from foveate.deployments.placement import make_runner
 from foveate.operators.cortex.detector import Detector
+from foveate.operators.cortex.stages import STAGES
 from foveate.operators.sources import open_inputs
 from foveate.stream import Engine, Version
 from tests.stream.clusters import two_nodes

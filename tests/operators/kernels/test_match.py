@@ -7,8 +7,9 @@ import pytest
 from numpy.lib.stride_tricks import sliding_window_view
 
 from foveate.operators.kernels import isa
-from foveate.operators.kernels.cells import Layer
-from foveate.operators.kernels.match import match
+from foveate.operators.kernels.cells import LONGEST_RUN, Layer, safe_run
+from foveate.operators.kernels.match import Region, match
+from foveate.operators.learning.rounding import round_each
 from foveate.stream.protocols import InputError
 
 
@@ -62,7 +63,13 @@ def test_equals_the_reference_exactly_on_awkward_sizes(path, kind):
     size, channels, cells, settings = LAYERS[kind]
     layer = random_layer(rng, size, channels, cells, **settings)
     least = layer.shrink
-    for height, width in [(least, least), (least, 97), (71, least), *rng.integers(4, 75, (12, 2))]:
+    for height, width in [
+        (least, least),
+        (least, 97),
+        (71, least),
+        (29, 411),
+        *rng.integers(4, 75, (12, 2)),
+    ]:
         maps = rng.integers(0, 128, (2, height, width, channels), dtype=np.uint8)
         maps.flags.writeable = False
         np.testing.assert_array_equal(match(layer, maps, isa=path), reference(layer, maps))
@@ -75,6 +82,33 @@ def test_the_largest_products_do_not_saturate(path, weight):
     layer = Layer(np.full((1, 1, 64, 21), weight, np.int8), ones, 0 * ones, readout=True)
     out = match(layer, np.full((1, 3, 3, 64), 127, np.uint8), isa=path)
     assert (out == 64 * 127 * weight).all()
+
+
+@every_path
+def test_rounded_prototypes_allow_long_runs_that_never_overflow(path):
+    rng, ones = np.random.default_rng(0), np.ones(21, np.float32)
+    exact = rng.normal(size=(64, 21))
+    exact[:, :3] = 1, -1, 0
+    prototypes = round_each(exact)[0][None, None]
+    assert safe_run(prototypes) == LONGEST_RUN
+    layer = Layer(prototypes, ones, 0 * ones, readout=True)
+    favourites = 127 * np.stack([prototypes[0, 0].T > 0, prototypes[0, 0].T < 0]).astype(np.uint8)
+    maps = np.ascontiguousarray(favourites[None])
+    np.testing.assert_array_equal(match(layer, maps, isa=path), reference(layer, maps))
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_region_gets_the_same_values_and_most_else_is_left_out(seed):
+    rng = np.random.default_rng(seed)
+    layer = random_layer(rng, 6, 4, 32, **LAYERS["v1"][3])
+    maps = rng.integers(0, 128, (1, 8 * 13, 8 * 67, 4), dtype=np.uint8)
+    distances = rng.integers(0, 60, (13, 67), dtype=np.uint8)
+    out = match(
+        layer, maps, lambda *kind: np.full(kind[0], 255, kind[1]), region=Region(distances, 1)
+    )
+    wanted = (distances <= 1).repeat(2, axis=0).repeat(2, axis=1)
+    np.testing.assert_array_equal(out[0, wanted], reference(layer, maps)[0, wanted])
+    assert (out == 255).mean() > 0.8
 
 
 def test_a_map_smaller_than_one_cell_gives_an_empty_map():

@@ -15,8 +15,10 @@ from sklearn.svm import LinearSVC
 import foveate
 from foveate.deployments import cli
 from foveate.deployments.harbour import Harbour
-from foveate.deployments.pipeline import STAGES, detection_stream, make_runner
+from foveate.deployments.pipeline import detection_stream
+from foveate.deployments.placement import make_runner
 from foveate.operators.cortex.detector import Detector
+from foveate.operators.cortex.stages import STAGES
 from foveate.operators.learning.online.classroom import Assignment, Classroom
 from foveate.operators.learning.online.gate import examine
 from foveate.operators.learning.online.study import study
