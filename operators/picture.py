@@ -13,6 +13,8 @@ GREY = 128
 """Neutral chroma, and the value of every pixel that is masked or outside the picture."""
 
 COLOUR_PLANES = 3
+ROWS_AT_ONCE = 32
+"""Few enough to be converted in cache."""
 
 
 @dataclass(frozen=True)
@@ -39,15 +41,17 @@ class Picture:
             raise ValueError(
                 f"a picture is uint8 (height, width[, bands]), not {pixels.dtype} {pixels.shape}"
             )
+        planes = np.empty((bands.shape[2], *bands.shape[:2]), np.uint8)
+        coloured = COLOUR_PLANES * (len(planes) >= COLOUR_PLANES)
+        planes[coloured:] = np.moveaxis(bands[..., coloured:], 2, 0)
+        for top in range(0, len(bands) if coloured else 0, ROWS_AT_ONCE):
+            rgb = bands[top : top + ROWS_AT_ONCE, :, :coloured]
+            rgb = rgb if rgb.flags.c_contiguous else cv2.merge(list(np.moveaxis(rgb, 2, 0)))
+            luma, cb, cr = planes[:coloured, top : top + ROWS_AT_ONCE]
+            cv2.split(cv2.cvtColor(rgb, cv2.COLOR_RGB2YCrCb), [luma, cr, cb])
         if valid is not None:
-            bands = np.where(valid[..., None], bands, np.uint8(GREY))
-        planes: list[Any]
-        if bands.shape[2] >= COLOUR_PLANES:
-            luma, cr, cb = cv2.split(cv2.cvtColor(bands[..., :3], cv2.COLOR_RGB2YCrCb))
-            planes = [luma, cb, cr, *np.moveaxis(bands[..., 3:], 2, 0)]
-        else:
-            planes = list(np.moveaxis(bands, 2, 0))
-        return cls(tuple(np.ascontiguousarray(plane) for plane in planes), valid=valid)
+            np.copyto(planes, GREY, where=~valid)
+        return cls(tuple(planes), valid=valid)
 
     @property
     def size(self) -> tuple[int, int]:

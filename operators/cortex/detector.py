@@ -11,7 +11,7 @@ from foveate.operators.frame import Tiling
 from foveate.operators.kernels import retina
 from foveate.stream.protocols import InputError, Version
 
-DEFAULT_TILE = 2048
+DEFAULT_TILE = 1536
 """In pixels of the finest band."""
 LARGEST_TILE = 8192
 """In pixels of the scene, unless the user asks for more."""

@@ -202,7 +202,7 @@ class Raster:
 
     def _split(self, stored: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.bool_]]:
         """The data bands, and where they are finite and not all equal to the nodata value."""
-        values = stored[self._bands]
+        values = stored if self._bands == list(range(len(stored))) else stored[self._bands]
         valid = np.ones(values.shape[1:], bool)
         if self._dataset.nodata is not None:
             valid &= (values != self._dataset.nodata).any(axis=0)
@@ -228,7 +228,7 @@ class Raster:
             return np.asarray(self._palette.take(values[0], axis=0, mode="clip"))
         if self._is_deep or (self._viewing.imagery and self._viewing.imagery.ranges):
             values = self._stretch(self._measured(values))
-        return np.asarray(cv2.merge(list(values)), np.uint8)
+        return np.moveaxis(values, 0, 2)
 
     @property
     def _white_is_nodata(self) -> bool:
