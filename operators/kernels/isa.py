@@ -10,10 +10,11 @@ from collections.abc import Callable, Set
 from dataclasses import dataclass
 from functools import cache
 
+import numpy as np
 from llvmlite import ir
 from numba.core.registry import cpu_target
 
-from foveate.operators.kernels.vectors import INT, call
+from foveate.operators.kernels.vectors import INT, call, set_attribute
 from foveate.stream.protocols import InputError
 
 Dot = Callable[[ir.IRBuilder, ir.Value, ir.Value, ir.Value], ir.Value]
@@ -43,6 +44,12 @@ def _four_way(name: str) -> Dot:
         return call(builder, name, total.type, total, *operands)
 
     return dot
+
+
+def _arm(builder: ir.IRBuilder, total: ir.Value, *factors: ir.Value) -> ir.Value:
+    """The instruction takes signed activations, which 7-bit ones also are."""
+    set_attribute(builder, "target-features", f"+dotprod,{_flags()}".rstrip(","))
+    return _four_way("llvm.aarch64.neon.sdot.v4i32.v16i8")(builder, total, *factors)
 
 
 def _avx2(builder: ir.IRBuilder, total: ir.Value, *factors: ir.Value) -> ir.Value:
@@ -79,12 +86,12 @@ def float_dot(
     return call(builder, f"llvm.fmuladd.v{total.type.count}f32", total.type, pixel, weights, total)
 
 
-_VNNI, _SDOT = "llvm.x86.avx512.vpdpbusd", "llvm.aarch64.neon.sdot.v4i32.v16i8"
+_VNNI = "llvm.x86.avx512.vpdpbusd"
 FASTEST_FIRST = (
     InstructionSet("avx512-vnni", {"avx512vnni", "avx512bw"}, 16, 6, _four_way(f"{_VNNI}.512")),
     InstructionSet("avx-vnni", {"avxvnni"}, 8, 2, _four_way(f"{_VNNI}.256")),
     InstructionSet("avx2", {"avx2"}, 8, 2, _avx2, _widen_avx2),
-    InstructionSet("arm-dot", {"dotprod"}, 4, 6, _four_way(_SDOT)),
+    InstructionSet("arm-dot", {"dotprod"}, 4, 6, _arm),
     InstructionSet("portable", set(), 4, 2, _portable, _widen_portable),
 )
 BY_NAME = {isa.name: isa for isa in FASTEST_FIRST}
@@ -93,9 +100,15 @@ BY_NAME = {isa.name: isa for isa in FASTEST_FIRST}
 @cache
 def available() -> tuple[InstructionSet, ...]:
     """The paths that the CPU which Numba compiles for can run, fastest first."""
-    _, _, flags = cpu_target.target_context.codegen().magic_tuple()
-    features = {flag[1:] for flag in flags.split(",") if flag.startswith("+")}
+    features = {flag[1:] for flag in _flags().split(",") if flag.startswith("+")}
+    # LLVM knows this of an Arm CPU by its name alone, so not of a new one. NumPy asks the system.
+    if "ASIMDDP" in np.show_config("dicts")["SIMD Extensions"].get("found", ()):
+        features.add("dotprod")
     return tuple(isa for isa in FASTEST_FIRST if isa.features <= features)
+
+
+def _flags() -> str:
+    return str(cpu_target.target_context.codegen().magic_tuple()[2])
 
 
 def selected() -> InstructionSet:

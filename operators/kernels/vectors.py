@@ -44,6 +44,11 @@ def call(builder: ir.IRBuilder, name: str, returns: ir.Type, *arguments: ir.Valu
     return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), arguments)
 
 
+def set_attribute(builder: ir.IRBuilder, name: str, value: str) -> None:
+    """Of the function being built. llvmlite's own `add` knows none that has a value."""
+    set.add(builder.function.attributes, f'"{name}"="{value}"')
+
+
 @inlined
 def address(array: Any, index: int) -> Any:
     return np.int64(array.ctypes.data) + index * array.strides[0]
@@ -70,5 +75,4 @@ def copy_bytes(builder: ir.IRBuilder, source: ir.Value, target: ir.Value, count:
 @emitted
 def prefer_wide_vectors(builder: ir.IRBuilder) -> None:
     """LLVM keeps loops to 256 bits on Intel CPUs, for the clock's sake. Tiles slow it anyway."""
-    # llvmlite's own `add` knows no attributes with values.
-    set.add(builder.function.attributes, '"prefer-vector-width"="512"')
+    set_attribute(builder, "prefer-vector-width", "512")

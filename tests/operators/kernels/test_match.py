@@ -1,4 +1,6 @@
+import ctypes
 import os
+import platform
 import subprocess
 import sys
 
@@ -114,6 +116,11 @@ def test_a_region_gets_the_same_values_and_most_else_is_left_out(seed):
 def test_a_map_smaller_than_one_cell_gives_an_empty_map():
     layer = random_layer(np.random.default_rng(0), 6, 4, 32, **LAYERS["v1"][3])
     assert match(layer, np.zeros((1, 3, 40, 4), np.uint8)).shape == (1, 0, 10, 32)
+
+
+def test_dot_products_are_used_on_the_arm_cpus_that_have_them():
+    has_them = platform.machine() == "aarch64" and ctypes.CDLL(None).getauxval(16) >> 20 & 1
+    assert (isa.available()[0].name == "arm-dot") == bool(has_them)  # AT_HWCAP, HWCAP_ASIMDDP
 
 
 def test_a_path_can_be_forced(monkeypatch):
