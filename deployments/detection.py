@@ -28,9 +28,9 @@ from foveate.operators.sinks.spool import CannotResumeError, hidden_beside
 from foveate.operators.sources import Files, Inputs, open_inputs
 from foveate.operators.sources.formats import is_video
 from foveate.operators.sources.listing import File
-from foveate.operators.sources.live import is_url, redact
 from foveate.operators.sources.tiles import OpenScene
 from foveate.operators.tracking.tracker import Tracker
+from foveate.operators.urls import is_url, redact
 from foveate.stream import Engine, InputError, Stream, Tally
 from foveate.stream.protocols import Stage, State
 

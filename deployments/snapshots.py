@@ -18,7 +18,8 @@ from foveate.operators.frame import Frame
 from foveate.operators.sources.files import Clip
 from foveate.operators.sources.formats import is_video
 from foveate.operators.sources.listing import list_files
-from foveate.operators.sources.live import Camera, is_url
+from foveate.operators.sources.live import Camera
+from foveate.operators.urls import is_url
 from foveate.stream.protocols import InputError
 
 log = logging.getLogger(__name__)

@@ -9,7 +9,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +19,7 @@ from foveate.stream.faults import EngineError
 LOOPBACK = "127.0.0.1"
 OBJECT_STORE_BYTES = 256 * 2**20
 """Only models and unusually large results go through the store; the rest would spill to disk."""
+KEPT_LOGS = 300
 LONGEST_TEMP_DIR = 38
 """A socket's path has at most 107 bytes, and Ray adds up to 69 to our directory."""
 
@@ -36,6 +37,10 @@ _PRIVATE_SETTINGS = {
     "RAY_task_events_report_interval_ms": "0",
     "RAY_enable_timeline": "0",
     "RAY_enable_metrics_collection": "0",
+    # Ray would keep 3 GB of each log, and a record of 100,000 dead actors.
+    "RAY_ROTATION_MAX_BYTES": str(4 << 20),
+    "RAY_ROTATION_BACKUP_COUNT": "1",
+    "RAY_maximum_gcs_destroyed_actor_cached_count": "1000",
     "RAY_enable_worker_prestart": "0",
     "RAY_prestart_worker_first_driver": "0",
 }
@@ -69,6 +74,14 @@ def private_ray() -> Iterator[Path]:
             raise EngineError(log.read_text().strip().rpartition("\n")[2])
         stack.enter_context(_connected(address, _node_ip_address=LOOPBACK))
         yield directory
+
+
+def prune_logs(directory: Path) -> None:
+    """Each actor leaves its logs behind, and a camera that hangs may go through one a minute."""
+    with suppress(OSError):
+        logs = list(directory.glob("ray/session_latest/logs/*worker-*"))
+        for path in sorted(logs, key=os.path.getmtime)[:-KEPT_LOGS]:
+            path.unlink()
 
 
 def keep_head() -> None:

@@ -21,7 +21,7 @@ import cloudpickle  # type: ignore[import-untyped]
 from foveate.stream import line
 from foveate.stream.faults import EngineError, HostError, describe
 from foveate.stream.lifetime import Shared
-from foveate.stream.private_ray import joined_ray, private_ray
+from foveate.stream.private_ray import joined_ray, private_ray, prune_logs
 from foveate.stream.runner import Host
 from foveate.stream.threads import CallThread
 
@@ -69,6 +69,7 @@ class RayRunner(Shared):
         preparations = [self._initializer] if self._initializer else []
         if self._private_directory is None:
             return _ActorHost(name, actor, preparations, socket=None)
+        prune_logs(self._private_directory)
         socket = self._private_directory / f"line-{next(self._lines)}"
         return _ActorHost(name, actor, [_surroundings(), *preparations], socket)
 

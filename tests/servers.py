@@ -178,14 +178,14 @@ def camera_clip(path, pictures, rate=10, **options):
 class Mosquitto(Server):
     """A broker with a password, which keeps its sessions over an orderly restart."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, settings=""):
         super().__init__(folder)
         self.command = [program("mosquitto"), "-c", "mosquitto.conf"]
         passwords = [program("mosquitto_passwd"), "-b", "-c", "passwords", USER, PASSWORD]
         subprocess.run(passwords, cwd=folder, check=True)
         (folder / "mosquitto.conf").write_text(
             f"listener {self.port} {HOST}\nuser {getpass.getuser()}\n"
-            "password_file passwords\npersistence true\n"
+            f"password_file passwords\npersistence true\n{settings}\n"
         )
         self.url = f"mqtt://{USER}:{PASSWORD}@{HOST}:{self.port}"
 

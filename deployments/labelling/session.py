@@ -23,10 +23,10 @@ from foveate.operators.detections import Detections, extents, iou
 from foveate.operators.learning.online.corrections import LEAST_SIDE, Box
 from foveate.operators.sources.formats import is_video
 from foveate.operators.sources.listing import list_files
-from foveate.operators.sources.live import is_url
 from foveate.operators.sources.pictures import open_scene
 from foveate.operators.sources.scene import Scene
 from foveate.operators.sources.view import View
+from foveate.operators.urls import is_url
 from foveate.stream.protocols import InputError
 
 LARGEST_PROPOSED = 4096

@@ -13,7 +13,7 @@ from foveate.operators.cortex.detector import Detector
 from foveate.operators.imagery import Viewing
 from foveate.operators.sources.feed import Feed, Supplier
 from foveate.operators.sources.journal import Journal
-from foveate.operators.sources.live import is_url
+from foveate.operators.urls import is_url
 from foveate.stream import InputError
 
 

@@ -17,8 +17,8 @@ from foveate.operators.sinks.courier import OUTBOX_BYTES, Channel, Dispatch
 from foveate.operators.sinks.outputs import Extras, open_event_crops, open_event_log
 from foveate.operators.sinks.retention import Limits
 from foveate.operators.sources import Feed, Inputs
-from foveate.operators.sources.live import redact
 from foveate.operators.tracking.notices import identify
+from foveate.operators.urls import redact
 from foveate.stream.protocols import InputError, Sink
 
 MEGABYTE, DAY = 1e6, 24 * 3600

@@ -10,8 +10,8 @@ from foveate.deployments.service import feeds
 from foveate.deployments.service.kinds import Place, Settings, Several, one_of
 from foveate.operators.cortex.detector import Detector
 from foveate.operators.sources import Camera, Inputs, Replay
-from foveate.operators.sources.live import is_url
 from foveate.operators.sources.remote import driver_for
+from foveate.operators.urls import is_url
 
 
 class SourceSettings(Settings):

@@ -13,9 +13,9 @@ from rasterio.io import DatasetReader
 
 from foveate.operators.imagery import Viewing
 from foveate.operators.sources.georeference import open_dataset
-from foveate.operators.sources.live import is_url
 from foveate.operators.sources.raster import Raster
 from foveate.operators.sources.remote import GDAL_OPTIONS, driver_for, gdal_path
+from foveate.operators.urls import is_url
 from foveate.stream.protocols import InputError
 
 _REAL_DRIVERS = ("GTiff", "JP2OpenJPEG")
@@ -26,6 +26,7 @@ class Band(NamedTuple):
     name: str | None = None
     scale: float | None = None
     offset: float | None = None
+    nodata: float | str | None = None
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,7 @@ class Asset:
         for parts in zip_longest(*lists, fillvalue={}):
             facts = {k.rpartition(":")[2]: v for part in (entry, *parts) for k, v in part.items()}
             name = facts.get("common_name") or facts.get("name")
-            bands.append(Band(name, facts.get("scale"), facts.get("offset")))
+            bands.append(Band(name, *map(facts.get, ("scale", "offset", "nodata"))))
         return cls(key, address, tuple(bands))
 
     @property
@@ -56,7 +57,7 @@ class Asset:
 
 
 def open_assets(name: str, assets: Sequence[Asset], viewing: Viewing) -> Raster:
-    if len(assets) == 1 and not any(map(any, assets[0].bands)):
+    if len(assets) == 1 and set(assets[0].bands) <= {Band()}:
         return Raster(name, assets[0].driver, viewing, assets[0].path)
     with rasterio.Env(**GDAL_OPTIONS):
         datasets = [open_dataset(name, asset.driver, asset.path) for asset in assets]
@@ -80,7 +81,7 @@ def _stack(name: str, assets: Sequence[Asset], datasets: list[DatasetReader]) ->
             facts = {
                 "Description": said.name or dataset.descriptions[index],
                 "ColorInterp": dataset.colorinterp[index].name,
-                "NoDataValue": dataset.nodata,
+                "NoDataValue": said.nodata if dataset.nodata is None else dataset.nodata,
                 "Scale": said.scale or dataset.scales[index],
                 "Offset": said.offset or dataset.offsets[index],
             }

@@ -15,8 +15,8 @@ from foveate.operators.plain import printable
 from foveate.operators.sources.files import Unusable
 from foveate.operators.sources.journal import Entry, Journal
 from foveate.operators.sources.listing import File
-from foveate.operators.sources.remote import without_secrets
 from foveate.operators.sources.tiles import OpenScene, Tile, blank, count_tiles, cut
+from foveate.operators.urls import without_secrets
 from foveate.stream.protocols import InputError, Part, Unreadable
 
 RETRY_POLLS = (1, 10, 100, 1000)

@@ -12,7 +12,7 @@ from rasterio.io import DatasetReader
 
 from foveate.operators.frame import Georeference
 from foveate.operators.geography import pixel_metres, wrap
-from foveate.operators.sources.remote import without_secrets
+from foveate.operators.urls import without_secrets
 from foveate.stream.protocols import InputError
 
 MAX_FIT_ERROR = 1.0

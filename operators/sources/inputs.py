@@ -11,11 +11,12 @@ from foveate.operators.sources.feed import Feed
 from foveate.operators.sources.files import Files
 from foveate.operators.sources.formats import is_video
 from foveate.operators.sources.listing import File, list_files
-from foveate.operators.sources.live import Camera, Live, is_url
+from foveate.operators.sources.live import Camera, Live
 from foveate.operators.sources.pictures import open_scene, picture_size
 from foveate.operators.sources.remote import Link, driver_for
 from foveate.operators.sources.scene import Facts
 from foveate.operators.sources.tiles import OpenScene
+from foveate.operators.urls import is_url
 from foveate.stream.protocols import InputError
 
 Inputs: TypeAlias = Files | Live | Feed

@@ -1,6 +1,5 @@
 """Sources that run on their own clock: a network camera, and a file that stands in for one."""
 
-import re
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
@@ -15,6 +14,7 @@ from foveate.operators.sources.clock import RateCap, StreamClock
 from foveate.operators.sources.faults import FaultFinder
 from foveate.operators.sources.formats import is_video
 from foveate.operators.sources.scene import Facts
+from foveate.operators.urls import redact
 from foveate.stream.protocols import InputError, Unreadable
 
 if TYPE_CHECKING:
@@ -39,21 +39,6 @@ _UDP_OPTIONS = {
     "protocol_whitelist": "rtsp,rtp,tcp,udp",
     "buffer_size": str(4 << 20),  # A key frame arrives as hundreds of packets at once.
 }
-
-
-def is_url(text: str) -> bool:
-    """`Path` folds the two slashes of a URL into one, so one is enough."""
-    return re.match(r"[a-zA-Z][a-zA-Z0-9+]+:/", text) is not None
-
-
-def redact(url: str) -> str:
-    """A URL without its user, password, query, or any setting written into its path."""
-    scheme, _, rest = url.partition(":/")
-    hidden, _, rest = rest.lstrip("/").rpartition("@")
-    if re.search(r"[?#=]", hidden):  # The @ may be inside a secret rather than after one.
-        return f"{scheme}://..."
-    address = re.split(r"[?#;]", rest)[0]
-    return f"{scheme}://{re.sub(r'/[^/]*(=|%3[dD]).*', '/...', address)}"
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -9,9 +9,13 @@ from urllib.parse import urlsplit
 from foveate.operators.imagery import Viewing
 from foveate.operators.sources.formats import RASTER_DRIVERS
 from foveate.operators.sources.scene import Scene
+from foveate.operators.urls import redact, without_secrets
 from foveate.stream.protocols import InputError
 
 TIMEOUT = 30
+MAX_REPLY_BYTES = 256 << 20
+RETRIES = 3
+"""Of a request that the server asks us to make later."""
 GDAL_OPTIONS = {
     "GDAL_DISABLE_READDIR_ON_OPEN": "EMPTY_DIR",
     "GDAL_HTTP_CONNECTTIMEOUT": str(TIMEOUT),
@@ -45,9 +49,7 @@ class Link:
 
     @property
     def name(self) -> str:
-        from foveate.operators.sources.live import redact
-
-        return redact(self.url)
+        return redact(self.url, names_a_file=True)
 
     def open(self, viewing: Viewing) -> Scene:
         from foveate.operators.sources.raster import Raster
@@ -71,27 +73,43 @@ def gdal_path(url: str) -> str:
     return f"/vsicurl/{url}"
 
 
-def without_secrets(text: object) -> str:
-    """A library's message, on one line and without the login or query of any address in it."""
-    bare = re.sub(r"(?<=://)[^/\s]*@|\?[^\s'\"]+", "", str(text))
-    return " ".join(bare.split())
-
-
 def fetch(url: str, name: str) -> bytes | None:
     """The content at a web address, or None if the server says that there is none."""
     import requests
+    from requests.adapters import HTTPAdapter
+    from urllib3 import Retry
 
     if urlsplit(url).scheme not in ("http", "https"):
         raise InputError(f"{name}: the address must be http:// or https://")
+    patience = Retry(
+        status=RETRIES,
+        total=None,
+        connect=0,
+        read=0,
+        other=0,
+        status_forcelist=(429, 503),
+        backoff_factor=1,
+        retry_after_max=TIMEOUT,
+        raise_on_status=False,
+    )
     try:
-        response = requests.get(url, timeout=TIMEOUT, headers={"User-Agent": "foveate"})
+        with requests.Session() as session:
+            session.headers["User-Agent"] = "foveate"
+            session.mount("http://", adapter := HTTPAdapter(max_retries=patience))
+            session.mount("https://", adapter)
+            response = session.get(url, timeout=TIMEOUT, stream=True)
+            if response.status_code in (204, 404):
+                return None
+            if not response.ok:
+                raise InputError(f"{name}: the server answered {response.status_code}")
+            content = bytearray()
+            for piece in response.iter_content(1 << 16):
+                content += piece
+                if len(content) > MAX_REPLY_BYTES:
+                    raise InputError(f"{name}: the reply is over {MAX_REPLY_BYTES >> 20} MiB")
+            return bytes(content)
     except requests.RequestException as error:
         raise InputError(f"{name}: no answer ({type(error).__name__})") from None
-    if response.status_code in (204, 404):
-        return None
-    if not response.ok:
-        raise InputError(f"{name}: the server answered {response.status_code}")
-    return response.content
 
 
 def _scrub(record: logging.LogRecord) -> bool:
@@ -99,5 +117,5 @@ def _scrub(record: logging.LogRecord) -> bool:
     return True
 
 
-for _logger in ("rasterio._env", "rasterio._err"):
+for _logger in ("rasterio._env", "rasterio._err", "urllib3.connectionpool", "urllib3.util.retry"):
     logging.getLogger(_logger).addFilter(_scrub)

@@ -5,20 +5,21 @@ import json
 import logging
 import warnings
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import date
 from pathlib import Path
 from typing import Any
-from urllib.parse import urljoin
+from urllib.parse import urlencode, urljoin
 
 from foveate.operators.imagery import Viewing
 from foveate.operators.sources.acquisition import parse_time
 from foveate.operators.sources.assets import Asset, open_assets
 from foveate.operators.sources.feed import Offer
 from foveate.operators.sources.listing import File
-from foveate.operators.sources.live import is_url, redact
-from foveate.operators.sources.remote import TIMEOUT, driver_for, fetch, without_secrets
+from foveate.operators.sources.remote import TIMEOUT, driver_for, fetch
 from foveate.operators.sources.scene import Scene
+from foveate.operators.urls import is_url, redact, without_secrets
 from foveate.stream.protocols import InputError
 
 MAX_DOCUMENTS = 100_000
@@ -35,6 +36,19 @@ class Search:
     since: date | None = None
     until: date | None = None
     max_cloud: float | None = None
+
+    @property
+    def period(self) -> str | None:
+        """As RFC 3339 has it."""
+        since = f"{self.since}T00:00:00Z" if self.since else ".."
+        until = f"{self.until}T23:59:59Z" if self.until else ".."
+        return f"{since}/{until}" if self.since or self.until else None
+
+    def narrow(self, items: str) -> str:
+        """The address of a collection's items, so that its server leaves out what it can."""
+        given = {"bbox": ",".join(map(str, self.bounds or ())), "datetime": self.period}
+        query = urlencode({key: value for key, value in given.items() if value})
+        return f"{items}{'&' if '?' in items else '?'}{query}" if query and is_url(items) else items
 
     def admits(self, item: Document) -> bool:
         properties = item["properties"]
@@ -70,6 +84,7 @@ class Catalogue:
                     offers.append(self._offer(address, item))
             except (AttributeError, KeyError, TypeError, ValueError):
                 log.warning("%s: an item is not valid STAC, and is passed over", _shown(address))
+        offers = list({offer.file.name: offer for offer in offers}.values())  # Pages may overlap.
         return sorted(offers, key=lambda offer: (offer.file.acquired or "", offer.file.name))
 
     def _offer(self, address: str, item: Document) -> Offer:
@@ -112,14 +127,13 @@ class Catalogue:
         from pystac_client import Client
 
         search = self.search
-        period = f"{search.since or '..'}/{search.until or '..'}"
         try:
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore")
                 found = Client.open(self.address, timeout=TIMEOUT).search(
                     collections=list(search.collections) or None,
                     bbox=search.bounds,
-                    datetime=period if search.since or search.until else None,
+                    datetime=search.period,
                     max_items=MAX_DOCUMENTS + 1,
                 )
                 items = list(found.items_as_dicts())
@@ -131,19 +145,25 @@ class Catalogue:
 
     def _walk(self, root: Document) -> Iterator[tuple[str, Document]]:
         """Unlike PySTAC's walk, this goes on past a link that is broken."""
-        queue, seen = [(self.address, root)], {self.address}
+        queue, seen, count = [(self.address, root)], {self.address}, 0
         while queue:
             address, document = queue.pop()
-            if document.get("type") == "Feature":
-                yield address, document
-                continue
-            yield from ((address, item) for item in document.get("features", ()))
+            items = (
+                [document] if document.get("type") == "Feature" else document.get("features", ())
+            )
+            yield from ((address, item) for item in items)
+            self._require_few(count := count + len(items))
             for link in document.get("links", ()):
                 try:
-                    if link["rel"] in ("child", "item"):
+                    # Some servers link to a next page for ever, and say that it is empty.
+                    if link["rel"] in ("child", "item", "items") or (
+                        link["rel"] == "next" and items
+                    ):
                         target = _resolve(address, link["href"])
-                        queue += [] if target in seen else [(target, _read(target))]
-                        seen.add(target)
+                        target = self.search.narrow(target) if link["rel"] == "items" else target
+                        if target not in seen and "json" in link.get("type", "json"):
+                            seen.add(target)
+                            queue.append((target, _read(target)))
                 except (InputError, KeyError, TypeError, ValueError) as error:
                     log.warning("%s: a link is passed over: %s", self.name, without_secrets(error))
                 self._require_few(len(seen))
@@ -170,13 +190,12 @@ class Item:
 
     def renewed(self) -> "Item":
         """As the catalogue has it now, since signed links expire."""
-        if self.address == self.catalogue.address:
-            ways = (offer.file.remote for offer in self.catalogue.offers())
-            return next((w for w in ways if isinstance(w, Item) and w.name == self.name), self)
-        try:
-            return self.catalogue.item(self.address, _read(self.address))
-        except (AttributeError, KeyError, TypeError, ValueError):
-            return self
+        if self.address != self.catalogue.address:
+            with suppress(AttributeError, KeyError, TypeError, ValueError):
+                return self.catalogue.item(self.address, _read(self.address))
+        # It has no document of its own, and came in a page of others.
+        ways = (offer.file.remote for offer in self.catalogue.offers())
+        return next((w for w in ways if isinstance(w, Item) and w.name == self.name), self)
 
 
 def _read(address: str) -> Document:
@@ -199,7 +218,7 @@ def _resolve(base: str, link: str) -> str:
 
 
 def _shown(address: str) -> str:
-    return redact(address) if is_url(address) else address
+    return redact(address, names_a_file=True) if is_url(address) else address
 
 
 def _acquired(item: Document) -> str | None:

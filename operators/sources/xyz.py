@@ -18,9 +18,9 @@ from foveate.operators.imagery import Viewing
 from foveate.operators.picture import COLOUR_PLANES, Bytes, Picture
 from foveate.operators.sources.feed import Offer
 from foveate.operators.sources.listing import File
-from foveate.operators.sources.live import redact
 from foveate.operators.sources.remote import fetch
 from foveate.operators.sources.scene import Facts, Window
+from foveate.operators.urls import redact
 from foveate.stream.protocols import InputError
 
 WORLD = 2 * np.pi * EQUATOR_RADIUS

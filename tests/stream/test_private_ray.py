@@ -12,7 +12,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from foveate.stream import Engine, InlineRunner, Stream
+from foveate.stream import Engine, InlineRunner, RayRunner, Stream, private_ray
 from tests.stream.toys import STAGES, Gain, Numbers, wait_for
 
 ONLY_LOOPBACK = [
@@ -98,3 +98,14 @@ def test_it_listens_on_loopback_with_a_token_and_leaves_nothing_behind(launch, t
     else:
         assert program.returncode == 128 + ending
     assert not any(directory.exists() for directory in directories)
+
+
+def test_the_logs_of_actors_that_have_gone_do_not_pile_up(monkeypatch):
+    monkeypatch.setattr(private_ray, "KEPT_LOGS", 3)
+    with RayRunner() as runner, Engine(STAGES, runner, fuse=True) as engine:
+        counts = []
+        for number in range(4):
+            engine.run([Stream(str(number), Numbers((1,)), Gain())])
+            logs = Path(os.environ["RAY_TMPDIR"], "ray/session_latest/logs").glob("*worker-*")
+            counts.append(len(list(logs)))
+    assert 3 < counts[-1] <= 6

@@ -3,7 +3,9 @@ import os
 import sqlite3
 import time
 from contextlib import closing, contextmanager
+from datetime import date
 from itertools import count
+from urllib.parse import unquote
 
 import numpy as np
 import pytest
@@ -17,8 +19,12 @@ from foveate.deployments import cli
 from foveate.deployments.service.config import Config
 from foveate.deployments.service.service import open_service
 from foveate.operators.geography import project
+from foveate.operators.imagery import AS_STORED
 from foveate.operators.sinks import geopackage
+from foveate.operators.sources import remote
+from foveate.operators.sources.assets import Asset, open_assets
 from foveate.operators.sources.raster import Raster
+from foveate.operators.sources.stac import Catalogue, Search
 from foveate.operators.sources.watch import WatchedFolder
 from foveate.operators.sources.xyz import WORLD
 from tests.deployments.satellite.ground import (
@@ -223,6 +229,46 @@ def test_a_search_renews_links_that_expire_and_keeps_no_token(service, boats, tm
     assert_same_places(places(service.output), boats, within=1e-3)
     kept = [path.read_bytes() for path in tmp_path.iterdir() if path.is_file()]
     assert not any(b"hunter" in content for content in [*kept, caplog.text.encode()])
+
+
+def test_an_apis_collection_is_read_page_by_page_through_a_busy_moment(tmp_path):
+    asked = []
+
+    def api(path, body):
+        asked.append(path)
+        if path == "/collections/c":
+            page = {"rel": "items", "href": "c/items"}
+            return {"links": [page | {"href": "c/items.html", "type": "text/html"}, page]}
+        number = int(path.partition("page=")[2] or 0)
+        if number == 1 and asked.count(path) == 1:
+            return 429
+        names = [["a", "b"], ["b", "c"], []][number]
+        features = [item(name, {"visual": {"href": "a.tif"}}) for name in names]
+        return {"features": features, "links": [{"rel": "next", "href": f"?page={number + 1}"}]}
+
+    with serving(tmp_path, api) as address:
+        offers = Catalogue(f"{address}/collections/c", Search(since=date(2024, 1, 1))).offers()
+    assert [offer.file.name for offer in offers] == ["a", "b", "c"]
+    assert unquote(asked[1]) == "/collections/c/items?datetime=2024-01-01T00:00:00Z/.."
+    assert len(asked) == 5
+
+
+def test_a_reply_past_the_limit_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr(remote, "MAX_REPLY_BYTES", 1 << 20)
+    (tmp_path / "root.json").write_text(" " * 2_000_000)
+    with serving(tmp_path) as address, pytest.raises(foveate.InputError, match="over 1 MiB"):
+        Catalogue(f"{address}/root.json", Search()).offers()
+
+
+def test_nodata_that_only_the_catalogue_declares_masks(tmp_path):
+    pixels = harbour()[0].clip(min=1)
+    pixels[..., :300] = 0
+    asset = Asset.of(
+        "a", str(scene(tmp_path / "a.tif", pixels)), {"raster:bands": [{"nodata": 0}] * 3}
+    )
+    valid = open_assets("a", [asset], AS_STORED).read((0, 0, 600, 600)).valid
+    assert not valid[:, :300].any()
+    assert valid[:, 300:].all()
 
 
 def test_xyz_tiles_give_the_objects_across_their_edges_once(service, boats, tmp_path):

@@ -2,6 +2,7 @@ import base64
 import json
 import os
 import signal
+import socket
 import sqlite3
 import time
 from contextlib import closing
@@ -194,6 +195,48 @@ def test_home_assistant_is_told_how_to_read_the_counts(broker, tmp_path):
         "gate in": "3",
         "gate out": "4",
     }
+
+
+def test_a_crop_too_large_for_the_broker_holds_up_no_event(tmp_path, caplog):
+    with (
+        Mosquitto(tmp_path / "broker", "max_packet_size 2000") as broker,
+        Subscriber(broker) as listener,
+        publisher(broker.url, tmp_path) as sink,
+    ):
+        sink.write(event(1, crop=bytes(3000)))
+        post(sink, 2)
+        until(lambda: len(listener.on("foveate/door/events")) == 2)
+        assert listener.on("foveate/door/crop") == [b"jpeg"]
+    assert "crop is not published: too large" in caplog.text
+
+
+def test_events_that_the_broker_does_not_allow_wait_until_it_does(tmp_path, caplog):
+    (rules := tmp_path / "rules").write_text(f"user {USER}\ntopic read #\n")
+    with (
+        Mosquitto(tmp_path / "broker", f"acl_file {rules}") as broker,
+        Subscriber(broker) as listener,
+        publisher(broker.url, tmp_path) as sink,
+    ):
+        post(sink, 1)
+        until(lambda: "Not authorized; events wait" in caplog.text)
+        rules.write_text(f"user {USER}\ntopic read #\ntopic write foveate/door/events\n")
+        broker.process.send_signal(signal.SIGHUP)
+        assert numbers(map(json.loads, until(lambda: listener.on("foveate/door/events")))) == [1]
+
+
+@pytest.mark.parametrize("refusal", [b"\x20\x02\x00\x01", b""], ids=["says so", "hangs up"])
+def test_a_broker_without_mqtt_5_is_spoken_to_in_3(refusal, tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        server.settimeout(30)
+        with publisher(f"mqtt://127.0.0.1:{server.getsockname()[1]}", tmp_path):
+            versions = []
+            for answer in (refusal, b"\x20\x02\x00\x00"):
+                with server.accept()[0] as connection:
+                    versions.append(connection.recv(1000).partition(b"MQTT")[2][0])
+                    connection.sendall(answer)
+                    heard = len(versions) == 2 and connection.recv(1000)
+    assert versions == [5, 4]
+    assert heard.endswith(b"online")
 
 
 def test_a_wrong_password_for_the_broker_is_reported(broker, tmp_path, caplog):

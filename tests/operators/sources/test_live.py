@@ -1,3 +1,4 @@
+import re
 import threading
 import time
 import traceback
@@ -8,7 +9,7 @@ import pytest
 
 from foveate.operators.frame import Frame
 from foveate.operators.sources import Camera, Replay, open_inputs
-from foveate.operators.sources.live import redact
+from foveate.operators.urls import redact
 from foveate.stream.protocols import InputError, Unreadable
 from tests.operators.sources.making import TILING, landscape, video
 
@@ -94,11 +95,20 @@ def test_a_failure_to_connect_names_the_camera_without_its_secrets(address, capf
         ("https://camera/door.m3u8?signature=pass", "https://camera/door.m3u8"),
         ("https://camera/door?user=me@home&key=pass", "https://..."),
         ("rtsp://camera/live/user=me_password=pass/1", "rtsp://camera/live/..."),
+        ("rtsp://camera/h264Preview_01_main", "rtsp://camera/h264Preview_01_main"),
+        ("rtsp://camera/Streaming/Channels/101", "rtsp://camera/Streaming/Channels/101"),
         ("rtsp:/me:pass@camera/door", "rtsp://camera/door"),
     ],
 )
 def test_secrets_are_cut_from_a_url(url, shown):
     assert redact(url) == shown
+
+
+@pytest.mark.parametrize("key", ["Zk3vTqLw8RbNxPd", "0b9e4c1a-77d2-4f0e-9a63-5c2d8e1f40a"])
+def test_a_key_in_a_cameras_path_is_hidden_but_still_tells_cameras_apart(key):
+    names = {Camera(f"rtsps://recorder:7441/{key}{last}?enableSrtp").name for last in "12"}
+    assert len(names) == 2
+    assert all(re.fullmatch(r"rtsps://recorder:7441/~\w{6}", name) for name in names)
 
 
 @pytest.mark.parametrize("inputs", [["ftp://{}/a"], ["http://{}/a.tif"], ["http://{}/clip"] * 2])

@@ -111,3 +111,9 @@ def test_truncation_is_reported_after_the_good_frames(tmp_path, grain, name):
 def test_a_real_clip_with_sound_has_no_unreadable_frame(data):
     (part,) = open_inputs([data / "video" / "traffic_1080p_short.mp4"], TILING).parts(0)
     assert [type(item) for item in part.read(0)] == [Frame] * 20
+
+
+def test_a_title_in_another_encoding_is_no_obstacle(tmp_path):
+    path = video(tmp_path / "a.avi")
+    path.write_bytes(path.read_bytes().replace(b"Lavf", "监控".encode("gbk")))
+    assert len(read_all(path)) == 12
