@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from foveate.deployments.detection import Options, engine_for, make_detector, open_source
-from foveate.deployments.models import Location
+from foveate.deployments.models import Location, load
 from foveate.deployments.pipeline import detection_stream
 from foveate.operators.cortex.model import Model
 from foveate.stream.status import Failure
@@ -27,9 +27,9 @@ def classify(
     failed: Callable[[Failure], object] = lambda failure: None,
 ) -> Iterator[Verdict]:
     """Yield the class of each picture or video frame. `failed` is told of those not read."""
-    detector = make_detector(model, {})
-    options: Options = {} if detector.model.bands else {"tile": WHOLE, "threshold": 0}
-    detector = make_detector(detector.model, options)
+    model = load(model)
+    options: Options = {} if model.bands else {"tile": WHOLE, "threshold": 0}
+    detector = make_detector(model, options)
     source = open_source(inputs, detector, options)
     with engine_for(source, options) as engine:
         for result in engine.results(detection_stream("classify", source, detector), failed):

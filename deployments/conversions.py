@@ -18,9 +18,8 @@ def to_pandas(results: Iterable[Result]) -> Any:
     rows = []
     for result in results:
         place, found = result.place, result.detections
-        tracks = [None] * len(found) if found.tracks is None else found.tracks.tolist()
         objects = zip(
-            found.boxes.tolist(), found.scores.tolist(), found.labels, tracks, strict=True
+            found.boxes.tolist(), found.scores.tolist(), found.labels, found.identities, strict=True
         )
         rows += [(place.source, place.frame, place.time, *box, *rest) for box, *rest in objects]
     return pandas.DataFrame(rows, columns=list(COLUMNS))

@@ -2,7 +2,7 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from math import prod
 from pathlib import Path
@@ -14,14 +14,14 @@ from numpy.typing import DTypeLike, NDArray
 
 from foveate.deployments.detection import make_detector, open_source
 from foveate.deployments.models import Location
-from foveate.deployments.pipeline import detection_stream
+from foveate.deployments.pipeline import detection_stream, frames_in
 from foveate.deployments.placement import usable_cores
 from foveate.operators.cortex.detector import Detector
 from foveate.operators.cortex.model import Model
 from foveate.operators.cortex.stages import STAGES
 from foveate.operators.frame import Frame
 from foveate.stream import InputError
-from foveate.stream.protocols import Part, admitted
+from foveate.stream.protocols import Part
 
 ENGINE_SECONDS = 0.003
 """The engine's own CPU time for a frame, with an actor for each stage (docs/performance.md)."""
@@ -45,7 +45,7 @@ def measure(parts: Iterable[Part], detector: Detector, seconds: float) -> Costs:
     """Run frames through the stages here and now, for about so long."""
     costs, deadline = Costs(), np.inf
     started = time.process_time()
-    for frame in _frames(parts):
+    for frame in frames_in(parts):
         costs.seconds["reading"] += time.process_time() - started
         if not costs.frames:
             _through_stages(frame, detector, Costs())  # The first run may compile them.
@@ -80,11 +80,6 @@ def bench(
         "frames a second, at most": round(rate, 1),
         "megapixels a second, at most": round(rate * costs.pixels / costs.frames / 1e6, 1),
     }
-
-
-def _frames(parts: Iterable[Part]) -> Iterator[Frame]:
-    items = (admitted(part, item, "") for part in parts for item in part.read(0))
-    return (item for item in items if isinstance(item, Frame) and not item.blank)
 
 
 def _through_stages(frame: Frame, detector: Detector, costs: Costs) -> None:

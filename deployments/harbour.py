@@ -7,7 +7,8 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from foveate.operators.detections import Floats, extents
+from foveate.operators.detections import Floats
+from foveate.operators.labels.writing import Mark, Marks, as_coco
 from foveate.operators.picture import Bytes
 
 CLASS = "boat"
@@ -55,21 +56,15 @@ class Harbour:
     def save_labelled(self, folder: Path, times: Sequence[float]) -> Path:
         """Write a picture for each time, and return the COCO file that labels them."""
         folder.mkdir(parents=True, exist_ok=True)
-        images = []
-        annotations: list[dict[str, object]] = []
+        pictures = {}
         for number, seconds in enumerate(times):
             pixels, boxes = self.frame(seconds)
             name = f"frame-{number}.jpg"
             (folder / name).write_bytes(cv2.imencode(".jpg", pixels[..., ::-1])[1].tobytes())
-            images.append({"id": number, "file_name": name})
-            for box in np.hstack([boxes[:, :2], extents(boxes)]).round(1).tolist():
-                identity = {"id": len(annotations) + 1, "image_id": number, "category_id": 1}
-                annotations.append({**identity, "bbox": box, "area": box[2] * box[3], "iscrowd": 0})
-        categories = [{"id": 1, "name": CLASS}]
+            marks = [Mark(box, CLASS) for box in boxes.round(1).tolist()]
+            pictures[number] = Marks(name, self.size, marks)
         path = folder / "labels.json"
-        path.write_text(
-            json.dumps({"images": images, "annotations": annotations, "categories": categories})
-        )
+        path.write_text(json.dumps(as_coco(pictures, [CLASS])))
         return path
 
     def _place(self, index: int, seconds: float, outline: Floats) -> Floats:

@@ -1,6 +1,6 @@
 """Vision on the engine: the one place where the two meet."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from foveate.operators.cortex.carry import Carry
@@ -20,7 +20,7 @@ from foveate.operators.tracking.health import HealthWatch
 from foveate.operators.tracking.lookout import Lookout
 from foveate.operators.tracking.tracker import WEAKEST_SCORE, Tracker
 from foveate.stream import Stream
-from foveate.stream.protocols import InputError, Operator, Sink, Source
+from foveate.stream.protocols import InputError, Operator, Part, Sink, Source, admitted
 
 LIVE_CROP_BUDGET = 64
 BOX_REACH = 2
@@ -69,6 +69,12 @@ def is_footage(source: Inputs) -> bool:
     if isinstance(source, Files):
         return all(is_video(file.path) for file in source.files)
     return source.live
+
+
+def frames_in(parts: Iterable[Part]) -> Iterator[Frame]:
+    """Without the engine: those that could be read, and show something."""
+    items = (admitted(part, item, "") for part in parts for item in part.read(0))
+    return (item for item in items if isinstance(item, Frame) and not item.blank)
 
 
 def see(picture: Picture, detector: Detector, source: str = "array") -> Result:

@@ -56,6 +56,11 @@ class Detections:
     def labels(self) -> list[str]:
         return [self.names[index] for index in self.classes]
 
+    @property
+    def identities(self) -> list[int | None]:
+        """`tracks`, or None for each object."""
+        return [None] * len(self) if self.tracks is None else list(self.tracks.tolist())
+
     def best_first(self) -> Self:
         """Sorted by falling score. Ties go by position, so the order of arrival leaves no trace."""
         return self[np.lexsort((self.classes, *self.boxes.T, -self.scores))]

@@ -5,7 +5,8 @@ import numpy as np
 
 import foveate
 from benchmarks.common import DATA, median_milliseconds, one_core, print_table
-from foveate.operators.learning.classic.areas import ANGLES, gabor
+from foveate.operators.learning.classic.areas import ANGLES
+from foveate.operators.learning.prototypes import gabor_filter
 
 
 def features() -> None:
@@ -20,7 +21,9 @@ def features() -> None:
         foveate.HmaxFeatures("hmax", 400, None, each).fit(others) for each in ("int8", "float32")
     )
     gabors = [
-        torch.tensor(np.float32([gabor(n, a, 2 * n / (4 - 0.05 * k)) for a in ANGLES]))[:, None]
+        torch.tensor(np.float32([gabor_filter(n, a, 2 * n / (4 - 0.05 * k)) for a in ANGLES]))[
+            :, None
+        ]
         for k, n in enumerate(range(7, 39, 2))
     ]
     patches = [

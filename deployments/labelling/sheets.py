@@ -3,6 +3,7 @@
 import json
 import os
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -12,6 +13,7 @@ from pydantic import Field
 from foveate.deployments.service.kinds import Settings
 from foveate.operators.atomic import write_whole
 from foveate.operators.geography import WGS84, from_pixels, to_pixels
+from foveate.operators.labels.writing import Mark, Marks, as_coco
 from foveate.operators.learning.online.corrections import Box
 from foveate.operators.sources.pictures import open_scene
 from foveate.stream.protocols import InputError
@@ -32,6 +34,10 @@ class Sheet:
     path: Path
     objects: list[Marked] | None = None
     """None until someone has marked the picture, or said that it is empty."""
+
+    @cached_property
+    def size(self) -> tuple[int, int]:
+        return open_scene(self.path).size
 
 
 def save(sheets: list[Sheet], output: Path) -> None:
@@ -60,31 +66,12 @@ def load(sheets: list[Sheet], output: Path) -> list[Sheet]:
 
 
 def _as_coco(names: dict[Sheet, str]) -> dict[str, Any]:
-    marks = [
-        (number, each) for number, sheet in enumerate(names, 1) for each in sheet.objects or ()
-    ]
-    classes = sorted({each.label for _, each in marks})
-    annotations = []
-    for number, (image, each) in enumerate(marks, 1):
-        x0, y0, x1, y1 = each.box
-        box = {"bbox": [x0, y0, x1 - x0, y1 - y0], "area": (x1 - x0) * (y1 - y0), "iscrowd": 0}
-        annotations.append(
-            {"id": number, "image_id": image, "category_id": classes.index(each.label) + 1, **box}
-        )
-    images = [
-        {
-            "id": number,
-            "file_name": name,
-            **dict(zip(("width", "height"), open_scene(sheet.path).size, strict=True)),
-        }
+    pictures = {
+        number: Marks(name, sheet.size, [Mark(m.box, m.label) for m in sheet.objects or ()])
         for number, (sheet, name) in enumerate(names.items(), 1)
-    ]
-    return {
-        "info": {"description": SIGNATURE},
-        "images": images,
-        "annotations": annotations,
-        "categories": [{"id": number, "name": name} for number, name in enumerate(classes, 1)],
     }
+    classes = sorted({mark.label for picture in pictures.values() for mark in picture.marks})
+    return {"info": {"description": SIGNATURE}, **as_coco(pictures, classes)}
 
 
 def _from_coco(content: dict[str, Any], _: Path) -> dict[str, list[Marked]]:

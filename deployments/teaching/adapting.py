@@ -3,17 +3,17 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from itertools import chain, cycle, islice
+from itertools import cycle, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import cast
 
 from foveate.deployments.models import Location
+from foveate.deployments.pipeline import frames_in
 from foveate.deployments.teaching.faculty import Faculty
 from foveate.deployments.teaching.tutor import SAMPLES
 from foveate.operators.cortex.detector import Detector
 from foveate.operators.cortex.model import Model
-from foveate.operators.frame import Frame
 from foveate.stream import Engine, InputError, Stream
 
 
@@ -28,9 +28,7 @@ def adapting(engine: Engine, stream: Stream, model: Model | Location) -> Iterato
         pupil = faculty.pupils[stream.name]
         _ = pupil.tutor.room
         if not stream.source.live:
-            items = chain.from_iterable(part.read(0) for part in stream.source.parts(0))
-            frames = (item for item in items if isinstance(item, Frame) and not item.blank)
-            for frame in islice(cycle(frames), SAMPLES):
+            for frame in islice(cycle(frames_in(stream.source.parts(0))), SAMPLES):
                 pupil.tutor.sample(frame.picture)
             faculty.study(pupil.tutor, budget=1)
         with faculty:

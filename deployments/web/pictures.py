@@ -22,11 +22,11 @@ MOST_READ = 4096
 HEAT_COLOUR = (120, 40, 255)
 
 
-def jpeg(picture: Picture, size: tuple[int, int] | None = None) -> bytes:
-    """At this (width, height), or by default no wider than a screen needs."""
+def jpeg(picture: Picture) -> bytes:
+    """No wider than a screen needs."""
     width, height = picture.size
     shrink = ceil(max(width, height) / WIDEST)
-    size = size or (max(1, width // shrink), max(1, height // shrink))
+    size = max(1, width // shrink), max(1, height // shrink)
     planes = tuple(
         np.asarray(cv2.resize(each, size, interpolation=cv2.INTER_AREA), np.uint8)
         for each in picture.planes[:3]
@@ -57,11 +57,10 @@ def heat_png(heat: Bytes) -> str:
 
 
 def listed(found: Detections) -> list[dict[str, Any]]:
-    tracks = [None] * len(found) if found.tracks is None else found.tracks.tolist()
-    columns = found.boxes.round(1).tolist(), found.scores.round(3).tolist(), found.labels, tracks
+    boxes, scores = found.boxes.round(1).tolist(), found.scores.round(3).tolist()
     return [
         dict(zip(("box", "score", "label", "track"), row, strict=True))
-        for row in zip(*columns, strict=True)
+        for row in zip(boxes, scores, found.labels, found.identities, strict=True)
     ]
 
 

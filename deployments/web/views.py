@@ -36,7 +36,6 @@ class View:
 
 class Views:
     def __init__(self) -> None:
-        self.made = 0
         self._held: deque[View] = deque()
         self._kept: deque[View] = deque(maxlen=KEPT)
         self._numbers = count(1)
@@ -94,7 +93,6 @@ class Views:
         picture = jpeg(frame.picture)
         rest = max(LEAST_INTERVAL, (time.thread_time() - started) / SHARE_OF_A_CORE)
         with self._holding:
-            self.made += 1
             self._held.append(View(number, stream, frame, picture, facts, asked + rest))
             while len(self._held) > 1 and len(self._held) * 3 * width * height > HELD_BYTES:
                 self._held.popleft()

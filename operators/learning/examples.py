@@ -53,6 +53,10 @@ class Example:
     def is_held(self, points: Floats) -> NDArray[np.bool_]:
         return points[..., 0].clip(min=0) >= self.held_from
 
+    def teaches(self, points: Floats) -> NDArray[np.bool_]:
+        """Whether a model may learn from each (x, y)."""
+        return self.is_known(points) & ~self.is_held(points)
+
     def is_known(self, points: Floats) -> NDArray[np.bool_]:
         """Whether the labels say what is at each (x, y)."""
         known = ~in_any(points, self.labels.ignored)

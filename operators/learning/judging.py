@@ -58,7 +58,7 @@ def survey(model: Model, examples: list[Example], rng: np.random.Generator) -> l
         pixels += np.prod(example.picture.size) / model.step**2
         found = attend(example.frame, detector).candidates
         middles = centres(found.boxes)
-        found = found[example.is_known(middles) & ~example.is_held(middles)]
+        found = found[example.teaches(middles)]
         sightings.append(Sighting(index, found, _best_overlaps(found.boxes, example)))
     return sightings
 

@@ -64,7 +64,7 @@ class Syllabus:
         """Which (x, y) of an example may be taught as its labels have them."""
         example, doubts = self.examples[owner], self.mistakes.unlabelled
         doubted = in_any(points, doubts.boxes[doubts.examples == owner])
-        taught: np.ndarray = example.is_known(points) & ~example.is_held(points) & ~doubted
+        taught: np.ndarray = example.teaches(points) & ~doubted
         return taught
 
     def with_nothing_held_back(self) -> Self:

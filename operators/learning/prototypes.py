@@ -7,6 +7,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
+from foveate.operators.detections import Floats
 from foveate.operators.learning.recipe import LayerPlan
 
 Rows: TypeAlias = NDArray[np.float32]
@@ -43,6 +44,18 @@ def hebbian_update(
     return unit(prototypes + rate * change / np.maximum(drive, 1e-8))
 
 
+def gabor_filter(
+    size: int, angle: float, wavelength: float, phase: float = 0, aspect: float = 0.3
+) -> Floats:
+    """Cut to a circle, then made zero-mean and of unit length."""
+    y, x = np.indices((size, size)) - (size - 1) / 2
+    across, along = x * np.cos(angle) - y * np.sin(angle), x * np.sin(angle) + y * np.cos(angle)
+    envelope = np.exp(-(across**2 + (aspect * along) ** 2) / (2 * (0.8 * wavelength) ** 2))
+    wave = envelope * np.cos(2 * np.pi * across / wavelength + phase) * (np.hypot(x, y) <= size / 2)
+    balanced: Floats = (wave - wave.mean()) / max(np.linalg.norm(wave - wave.mean()), 1e-8)
+    return balanced
+
+
 def random(patches: Rows, plan: LayerPlan, rng: np.random.Generator) -> Rows:
     return unit(rng.standard_normal((plan.cells, patches.shape[1]), np.float32))
 
@@ -69,17 +82,12 @@ def hebbian(patches: Rows, plan: LayerPlan, rng: np.random.Generator) -> Rows:
 
 def gabor(patches: Rows, plan: LayerPlan, rng: np.random.Generator) -> Rows:
     """Serre's filters on the first channel, at evenly spread orientations, in two phases."""
-    wavelength, aspect = plan.size / 2, 0.3
-    y, x = np.indices((plan.size, plan.size)).reshape(2, -1) - (plan.size - 1) / 2
-    cells = np.arange(plan.cells)[:, None]
-    angles, phases = cells // 2 * 2 * np.pi / plan.cells, cells % 2 * np.pi / 2
-    across, along = x * np.cos(angles) + y * np.sin(angles), y * np.cos(angles) - x * np.sin(angles)
-    envelope = np.exp(-(across**2 + (aspect * along) ** 2) / (2 * (0.8 * wavelength) ** 2))
-    filters = envelope * np.cos(2 * np.pi * across / wavelength + phases)
-    filters *= np.hypot(x, y) <= plan.size / 2
     prototypes = np.zeros((plan.cells, patches.shape[1]), np.float32)
-    prototypes[:, :: patches.shape[1] // plan.size**2] = filters - filters.mean(1, keepdims=True)
-    return unit(prototypes)
+    for cell, prototype in enumerate(prototypes):
+        angle, phase = cell // 2 * 2 * np.pi / plan.cells, cell % 2 * np.pi / 2
+        wave = gabor_filter(plan.size, angle, plan.size / 2, phase)
+        prototype[:: len(prototype) // plan.size**2] = wave.ravel()
+    return prototypes
 
 
 STARTS: dict[str, Callable[[Rows, LayerPlan, np.random.Generator], Rows]] = {

@@ -1,4 +1,6 @@
+import gc
 import json
+import tracemalloc
 
 import cv2
 import numpy as np
@@ -104,6 +106,17 @@ def test_copies_of_a_clip_give_the_objects_of_its_stills_on_time(
             assert len(clear) >= 4
             assert overlap.max(axis=1).min() > 0.8
             assert other.scores[overlap.argmax(axis=1)] == pytest.approx(clear.scores, abs=0.15)
+
+
+def test_memory_is_flat_over_a_long_tracked_run(boat_model, clip):
+    held = []
+    tracemalloc.start()
+    for number, _ in enumerate(foveate.results(boat_model, [clip] * 30, track=True)):
+        if number % 24 == 12:
+            gc.collect()
+            held.append(tracemalloc.get_traced_memory()[0])
+    tracemalloc.stop()
+    assert min(held[-8:]) - min(held[8:16]) < 200 * 24 * 14  # Bytes a frame, at most.
 
 
 def test_a_colour_model_goes_on_when_the_camera_turns_grey(tmp_path, boat_model, scenes):

@@ -17,7 +17,6 @@ from foveate.operators.cortex.classic.areas import (
     Scales,
     one_orientation,
 )
-from foveate.operators.detections import Floats
 from foveate.operators.kernels.cells import BRIGHTEST, CHANNEL_GROUP, Layer
 from foveate.operators.kernels.retina import ZERO
 from foveate.operators.learning.classic.plans import (
@@ -26,7 +25,13 @@ from foveate.operators.learning.classic.plans import (
     GaborPlan,
     Precision,
 )
-from foveate.operators.learning.prototypes import Rows, hebbian_update, sample_patches, unit
+from foveate.operators.learning.prototypes import (
+    Rows,
+    gabor_filter,
+    hebbian_update,
+    sample_patches,
+    unit,
+)
 from foveate.operators.learning.rounding import round_balanced
 from foveate.operators.picture import Bytes
 from foveate.stream.protocols import InputError
@@ -35,18 +40,6 @@ ANGLES = np.radians([90, -45, 0, 45]).tolist()
 HEBBIAN_BATCH, HEBBIAN_RATE = 2000, 0.3
 FLAT = 1.0
 """The variance below which a patch has nothing to teach."""
-
-
-def gabor(
-    size: int, angle: float, wavelength: float, phase: float = 0, aspect: float = 0.3
-) -> Floats:
-    """Cut to a circle, then made zero-mean and of unit length."""
-    y, x = np.indices((size, size)) - (size - 1) / 2
-    across, along = x * np.cos(angle) - y * np.sin(angle), x * np.sin(angle) + y * np.cos(angle)
-    envelope = np.exp(-(across**2 + (aspect * along) ** 2) / (2 * (0.8 * wavelength) ** 2))
-    wave = envelope * np.cos(2 * np.pi * across / wavelength + phase) * (np.hypot(x, y) <= size / 2)
-    balanced: Floats = (wave - wave.mean()) / np.linalg.norm(wave - wave.mean())
-    return balanced
 
 
 def make_v1(
@@ -62,7 +55,7 @@ def make_v1(
         kinds = np.array([(w, p) for w in (0.5, 0.7, 1, 1.4) for p in np.arange(4) * np.pi / 2])
         turns = -(-plan.cells // len(kinds))
         filters = [
-            gabor(plan.size, np.pi * t / turns, w * plan.size, p)
+            gabor_filter(plan.size, np.pi * t / turns, w * plan.size, p)
             for w, p in kinds
             for t in range(turns)
         ]
@@ -164,7 +157,7 @@ def _gabor_bank(plan: GaborPlan, precision: Precision) -> GaborBank:
             size = pair[which]
             wavelength = 2 * size / (4 - 0.05 * (2 * band + which))
             top, left = (blocks - 1 + shift - size // 2 for shift in (y, x))
-            filters[top : top + size, left : left + size, y, x, which, angle] = gabor(
+            filters[top : top + size, left : left + size, y, x, which, angle] = gabor_filter(
                 size, ANGLES[angle], wavelength
             )
         prototypes = filters.reshape(blocks, 2, blocks, 2, -1).swapaxes(1, 2)

@@ -8,7 +8,7 @@ from typing import Any, Literal, Self
 import cv2
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin, clone
 from sklearn.utils.validation import check_is_fitted
 
 from foveate.operators.cortex.classic.areas import GaborBank, global_c2
@@ -98,8 +98,6 @@ class HmaxClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.features, self.classifier, self.C = features, classifier, C
 
     def fit(self, X: Pictures, y: Sequence[Any]) -> Self:  # noqa: N803
-        from sklearn.base import clone
-
         self.classes_, classes = np.unique(y, return_inverse=True)
         if len(self.classes_) < 2 or len(X) != len(classes):
             raise InputError(

@@ -119,7 +119,7 @@ def fit_windows(
         )
         for kind in range(len(model.names)):
             classes[in_any(points, cores[labels.classes == kind])] = kind
-        taught = example.is_known(points) & ~example.is_held(points)
+        taught = example.teaches(points)
         taught &= (classes >= 0) | ~in_any(points, fringes)
         for shape in first.shapes:
             kinds = (np.flatnonzero(taught & side) for side in (classes >= 0, classes < 0))
@@ -171,9 +171,7 @@ def fit_global(
             boxes = np.r_[boxes, attended.candidates.boxes[: CROPS // len(views) + 1]]
         overlaps = np.column_stack([iou(boxes[:, None], labels.boxes), np.full(len(boxes), MISS)])
         best, middles = overlaps.max(axis=1), centres(boxes)
-        clear = (
-            ((best == MISS) | (best >= HIT)) & example.is_known(middles) & ~example.is_held(middles)
-        )
+        clear = ((best == MISS) | (best >= HIT)) & example.teaches(middles)
         rows.append(crop_features(attended.percept, boxes[clear], second))
         answers.append(np.r_[labels.classes, BACKGROUND][overlaps.argmax(axis=1)[clear]])
     features, classes = np.concatenate(rows), np.concatenate(answers)
@@ -202,7 +200,7 @@ def _views(model: Model, examples: list[Example], rng: np.random.Generator) -> I
 def _posed(example: Example, turned: int, mirrored: int) -> Example:
     width, height = example.picture.size
     points = np.asarray(np.indices((height, width))[::-1].transpose(1, 2, 0) + 0.5, float)
-    known = example.is_known(points) & ~example.is_held(points)
+    known = example.teaches(points)
 
     def pose(plane: NDArray[np.uint8]) -> Bytes:
         plane = np.asarray(cv2.flip(plane, 1)) if mirrored else plane

@@ -169,7 +169,7 @@ def _crop_bounds(model: Model, example: Example, zoom: float, shaken: int = 0) -
     """What the labels ask of each crop that is attended to, and of `shaken` more if it is wrong."""
     found = attend(example.frame, Detector(replace(model, step=model.step / zoom), 0)).candidates
     middles = centres(found.boxes)
-    found = found[example.is_known(middles) & ~example.is_held(middles)]
+    found = found[example.teaches(middles)]
     bounds = _asked_of(found, model, example)
     if not shaken or not (wrong := bounds.unmet).any():
         return bounds
