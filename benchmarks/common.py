@@ -1,6 +1,8 @@
 """What the benchmarks share: the data, the machine's name, and a place for what they make."""
 
 import os
+import subprocess
+import sys
 import time
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import contextmanager
@@ -86,6 +88,17 @@ def median_milliseconds(
             contender()
             times[name].append(time.perf_counter() - started)
     return {name: 1000 * float(np.median(seconds)) for name, seconds in times.items()}
+
+
+def seconds_of(work: Callable[[], object]) -> float:
+    started = time.perf_counter()
+    work()
+    return time.perf_counter() - started
+
+
+def command_seconds(*arguments: object) -> float:
+    command = [sys.executable, "-m", "foveate", *arguments]
+    return seconds_of(lambda: subprocess.run(command, check=True, capture_output=True))
 
 
 def rate_of(results: Iterable[object]) -> float:

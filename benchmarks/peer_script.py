@@ -1,7 +1,8 @@
 """The peer: the exported layers, run as one would without Foveate. It has no second pass.
 
-python benchmarks/peer_script.py MODEL.onnx INPUT OUTPUT.jsonl latency|throughput|onnxruntime
+python benchmarks/peer_script.py MODEL.onnx INPUT OUTPUT.jsonl latency|throughput|onnxruntime [AUTO]
 
+With AUTO, FFmpeg decodes several frames at once.
 It prints how many frames or tiles a second it did, from the first result to the last.
 """
 
@@ -64,7 +65,7 @@ def as_planes(rgb):
     return luma, cb, cr
 
 
-def frames(path: str, step: float):
+def frames(path: str, step: float, decoding: str):
     """Each as its planes, its corner, and whether its values are of limited range."""
     if path.endswith(".jpg"):
         yield as_planes(cv2.imread(path, cv2.IMREAD_COLOR_RGB)), (0, 0), False
@@ -81,6 +82,7 @@ def frames(path: str, step: float):
         import av
 
         with av.open(path) as video:
+            video.streams.video[0].thread_type = decoding
             for frame in video.decode(video=0):
                 rows = (
                     np.frombuffer(p, np.uint8).reshape(p.height, -1)[:, : p.width]
@@ -132,7 +134,7 @@ def detect(planes, corner, limited, facts, infer) -> str:
     return json.dumps(rows[kept].round(2).tolist()) + "\n"
 
 
-def main(model: str, source: str, output: str, mode: str) -> None:
+def main(model: str, source: str, output: str, mode: str, decoding: str = "SLICE") -> None:
     cv2.setNumThreads(1)
     (facts, infer), workers = load(model, mode), 1 if mode == "latency" else 2
     waiting, arrivals = deque(), []
@@ -143,7 +145,7 @@ def main(model: str, source: str, output: str, mode: str) -> None:
                 lines.write(waiting.popleft().result())
                 arrivals.append(time.perf_counter())
 
-        for frame in frames(source, facts["steps"][0]):
+        for frame in frames(source, facts["steps"][0], decoding):
             waiting.append(threads.submit(detect, *frame, facts, infer))
             # The first compiles the graphs, which can deadlock beside another thread's inference.
             write_until(workers + 1 if arrivals else 0)

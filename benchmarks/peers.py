@@ -1,13 +1,13 @@
 """From a file to detections, beside OpenVINO, ONNX Runtime and a ResNet-18, on all cores.
 
-python -m benchmarks.peers [clips] [raster] [photo] [tenfold]
+python -m benchmarks.peers [clips] [raster] [photo]
 """
 
 import subprocess
 import sys
 import time
 from dataclasses import replace
-from itertools import islice
+from itertools import islice, product
 from pathlib import Path
 
 import cv2
@@ -15,21 +15,27 @@ import numpy as np
 
 import foveate
 from benchmarks import graphs, large_scenes
-from benchmarks.common import TASKS, WORK, begin, print_table, rate_of, shipped_model
+from benchmarks.common import (
+    TASKS,
+    WORK,
+    begin,
+    command_seconds,
+    print_table,
+    rate_of,
+    shipped_model,
+)
 from benchmarks.footage import FIRST_SCORED, PETS, VIDEO, frames_of
-from foveate.deployments.harbour import Harbour
 from foveate.deployments.pipeline import detection_stream
-from foveate.deployments.placement import make_runner
+from foveate.deployments.placement import Placement, make_runner
 from foveate.operators.cortex.detector import Detector
-from foveate.operators.cortex.stages import STAGES
 from foveate.operators.sinks.h264 import write_h264
 from foveate.operators.sources import open_inputs
-from foveate.stream import Engine
 from foveate.stream.protocols import admitted
 
 TRAFFIC = VIDEO / "traffic_1080p_vp9.mp4"
 FRAMES = 240
-RASTER_SIDE = 12_000
+RASTER_SIDE = 40_000
+MODES, DECODERS = ("latency", "throughput"), ("SLICE", "AUTO")
 
 
 def made(name: str, frames) -> Path:
@@ -51,14 +57,14 @@ def panning():
         yield np.roll(rgb, 5 * number, axis=1)
 
 
-def peer(graph: Path, source: Path, mode: str) -> tuple[float, float]:
+def peer(graph: Path, source: Path, *way: str) -> tuple[float, float]:
     """Its own figure of frames a second, and the seconds of its whole process."""
     script = Path(__file__).with_name("peer_script.py")
     started, command = (
         time.perf_counter(),
-        [sys.executable, script, graph, source, WORK / "peer.jsonl", mode],
+        [sys.executable, script, graph, source, WORK / "peer.jsonl", *way],
     )
-    rate = float(subprocess.run(command, check=True, stdout=subprocess.PIPE, timeout=90).stdout)
+    rate = float(subprocess.run(command, check=True, stdout=subprocess.PIPE, timeout=200).stdout)
     return rate, time.perf_counter() - started
 
 
@@ -66,12 +72,6 @@ def exported(model) -> Path:
     graph = graphs.layers_alone(model.first.layers, (1, "height", "width", 4))
     (WORK / "peer.onnx").write_bytes(graphs.described(graph, model).SerializeToString())
     return WORK / "peer.onnx"
-
-
-def command_seconds(*arguments) -> float:
-    started = time.perf_counter()
-    subprocess.run([sys.executable, "-m", "foveate", *arguments], check=True, capture_output=True)
-    return time.perf_counter() - started
 
 
 def stream_of(model, source: Path, name: str = "s", **choices):
@@ -104,37 +104,24 @@ def clips() -> None:
         "street, panned": (people, made("panned", panning())),
     }
     rows = []
-    with Engine(STAGES, make_runner("ray")) as engine:
-        list(islice(engine.results(stream_of(cars, TRAFFIC)), 40))
+    with (
+        make_runner("ray"),
+        Placement("ray").engine() as usual,
+        Placement("ray", fuse=False).engine() as unfused,
+    ):
+        for engine in usual, unfused:
+            list(islice(engine.results(stream_of(cars, TRAFFIC)), 40))
         for name, (model, clip) in trials.items():
-            ours, first = (
-                rate_of(engine.results(stream_of(model, clip, second_pass=on)))
-                for on in (True, False)
-            )
-            inline = rate_of(foveate.results(model, clip, engine="inline"))
+            ours, layered = (rate_of(e.results(stream_of(model, clip))) for e in (usual, unfused))
             graph = exported(model)
-            vino = max(peer(graph, clip, mode)[0] for mode in ("latency", "throughput"))
-            others = ["", ""]
-            if clip == TRAFFIC or "fixed" in name:
-                others[0] = peer(graph, clip, "onnxruntime")[0]
-                graph.write_bytes(graphs.resnet(model).SerializeToString())
-                others[1] = peer(graph, clip, "throughput")[0]
-            rows.append(
-                [name, changed_share(model, clip), ours, first, inline, vino, *others, ours / vino]
-            )
-    peers = ["OpenVINO", "ONNX Runtime", "ResNet-18"]
-    print_table(
-        [
-            "frames a second",
-            "changed",
-            "Foveate",
-            "first pass",
-            "inline",
-            *peers,
-            "Foveate / OpenVINO",
-        ],
-        rows,
-    )
+            vino = max(peer(graph, clip, *way)[0] for way in product(MODES, DECODERS))
+            runtime = peer(graph, clip, "onnxruntime")[0]
+            graph.write_bytes(graphs.resnet(model).SerializeToString())
+            resnet = peer(graph, clip, "throughput")[0]
+            rates = [ours, layered, vino, runtime, resnet]
+            rows.append([name, changed_share(model, clip), *rates, ours / vino, ours / resnet])
+    contenders = ["Foveate", "an actor a layer", "OpenVINO", "ONNX Runtime", "ResNet-18"]
+    print_table(["frames a second", "changed", *contenders, "/ OpenVINO", "/ ResNet-18"], rows)
 
 
 def raster() -> None:
@@ -142,11 +129,9 @@ def raster() -> None:
     path, scene = large_scenes.boat_model("tuned"), large_scenes.scene(RASTER_SIDE, "tiled")
     detect = "detect", path, scene, "-o", WORK / "ours.geojson"
     seconds = {
-        "Foveate": command_seconds(*detect),
+        "Foveate inline, its default for this size": command_seconds(*detect),
         "Foveate through Ray": command_seconds(*detect, "--engine", "ray"),
-        "OpenVINO": min(
-            peer(exported(foveate.load(path)), scene, mode)[1] for mode in ("latency", "throughput")
-        ),
+        "OpenVINO": min(peer(exported(foveate.load(path)), scene, mode)[1] for mode in MODES),
     }
     rows = ([name, each, *large_scenes.rates(RASTER_SIDE, each)] for name, each in seconds.items())
     print_table([f"{RASTER_SIDE} x {RASTER_SIDE}", "seconds", "megapixels/s", "km²/s"], rows)
@@ -168,55 +153,7 @@ def photo() -> None:
     )
 
 
-def tenfold() -> None:
-    """Each kind of load, and ten times as much of it, through Python."""
-    model, rows = foveate.load(large_scenes.boat_model("tuned")), []
-    sea = Harbour(3, (3900, 2080))
-    pixels, boats = sea.frame(0)
-
-    def timed(work, *arguments) -> float:
-        return min(
-            -time.perf_counter() + (work(*arguments), time.perf_counter())[1] for _ in range(3)
-        )
-
-    def crowd(count: int) -> np.ndarray:
-        x, y = boats[0].reshape(2, 2).mean(axis=0).astype(int)
-        tiles = np.tile(pixels[5, 5], (2000, 70, 70, 1))
-        tiles[:count] = pixels[y - 35 : y + 35, x - 35 : x + 35]
-        return tiles.reshape(40, 50, 70, 70, 3).swapaxes(1, 2).reshape(2800, 3500, 3)
-
-    def streams(count: int) -> None:
-        Engine(STAGES, make_runner("inline", lanes=2)).run(
-            stream_of(model, clip, str(n)) for n in range(count)
-        )
-
-    clip = WORK / "short.mp4"
-    write_h264(clip, ((n / 10, sea.frame(n / 10)[0][:520, :780]) for n in range(20)), 10)
-    loads = {
-        "pixels: 0.08 and 0.8 million": (
-            lambda p: foveate.detect_array(model, p),
-            pixels[:250, :324],
-            pixels[:780, :1040],
-        ),
-        "pixels: 0.8 and 8 million": (
-            lambda p: foveate.detect_array(model, p),
-            pixels[:780, :1040],
-            pixels,
-        ),
-        "objects: 200 and 2,000": (
-            lambda p: foveate.detect_array(model, p),
-            crowd(200),
-            crowd(2000),
-        ),
-        "streams: 3 and 30": (streams, 3, 30),
-    }
-    for name, (work, *amounts) in loads.items():
-        small, large = (timed(work, amount) for amount in amounts)
-        rows.append([name, small, large, large / small])
-    print_table(["load", "seconds", "tenfold", "ratio"], rows)
-
-
-PARTS = {part.__name__: part for part in (clips, raster, photo, tenfold)}
+PARTS = {part.__name__: part for part in (clips, raster, photo)}
 
 if __name__ == "__main__":
     begin()

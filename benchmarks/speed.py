@@ -106,10 +106,15 @@ def video() -> None:
     print(f"The two outputs are {'identical' if same else 'DIFFERENT'}.\n")
 
     model = replace(foveate.load(path), step=1.0, bands=3)
-    two = rate_of(islice(foveate.results(model, VIDEO, engine="ray", reuse=False), 150))
+    two = rate_of(islice(foveate.results(model, VIDEO, engine="ray", reuse=False, fuse=False), 150))
     with one_core():
         one = rate_of(islice(foveate.results(model, VIDEO, engine="inline", reuse=False), 80))
-    header = ["full resolution, every pixel", "Ray", "inline on one core", "ratio"]
+    header = [
+        "full resolution, every pixel",
+        "Ray, an actor a layer",
+        "inline on one core",
+        "ratio",
+    ]
     print_table(header, [["frames a second", two, one, two / one]])
 
 
