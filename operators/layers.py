@@ -1,5 +1,6 @@
 """Map layers that users bring: labels, areas, masks and zones."""
 
+import logging
 import warnings
 from dataclasses import dataclass
 from functools import cached_property
@@ -30,6 +31,8 @@ SHAPEFILE_CODE = 9994
 OUTLINE_STEPS = 32
 """Straight lines bend between coordinate systems, so a scene's side is cut into this many."""
 OUTLINE_MARGIN = 0.05
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -67,6 +70,7 @@ class Layer:
             raise InputError(f"{path}: not a readable map layer ({why})") from why
         if not about["crs"] or wkb is None:
             raise InputError(f"{path}: has no coordinate system")
+        _require_sound(path, about["crs"], shapes)
         return cls(path, about["crs"], shapes, dict(zip(about["fields"], columns, strict=True)))
 
     def field(self, name: str) -> NDArray[Any]:
@@ -144,6 +148,20 @@ def covered(area: BaseGeometry, window: tuple[int, int, int, int]) -> NDArray[np
     if area.covers(frame):
         return np.ones(shape, bool)
     return np.asarray(geometry_mask([area], shape, Affine.translation(x0, y0), invert=True))
+
+
+def _require_sound(path: Path, crs: str, shapes: Shapes) -> None:
+    # A GIS leaves features without a shape, and GDAL gives a damaged one as the same.
+    if len(bare := np.flatnonzero(shapely.is_missing(shapes)) + 1):
+        log.warning("%s: left out %d features with no shape, from %d on", path, len(bare), bare[0])
+    points, owners = shapely.get_coordinates(shapes, return_index=True)
+    if len(broken := owners[~np.isfinite(points).all(axis=1)] + 1):
+        raise InputError(f"{path}: the shape of feature {broken[0]} cannot be read")
+    if is_geographic(crs) and (np.abs(points) > (2 * HALF_TURN, HALF_TURN / 2 + 1)).any():
+        raise InputError(
+            f"{path}: its coordinates are not the longitudes and latitudes that {crs} needs; "
+            "save it with its own coordinate system"
+        )
 
 
 def _is_shapefile(path: Path) -> bool:

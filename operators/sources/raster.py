@@ -155,7 +155,7 @@ class Raster:
             "bands": dataset.count,
             "type": dataset.dtypes[0],
             "nodata": "none" if dataset.nodata is None else f"{dataset.nodata:g}",
-            "band names": ", ".join(name or "?" for name in self._names),
+            "band names": ", ".join(name or "unnamed" for name in self._names),
             "acquired": self.acquired or "unknown",
             **describe_georeference(self.georeference, self.size),
         }
