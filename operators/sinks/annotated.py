@@ -17,6 +17,7 @@ from foveate.operators.sinks.drawing import draw_attention, draw_detections
 from foveate.operators.sinks.h264 import write_h264
 from foveate.operators.sinks.spool import Mark, Spool, hidden_beside
 from foveate.operators.sources.decoding import Decoded, Video
+from foveate.operators.sources.listing import File
 from foveate.operators.sources.planes import to_rgb
 from foveate.stream.protocols import InputError, State
 
@@ -24,7 +25,7 @@ from foveate.stream.protocols import InputError, State
 class AnnotatedVideo:
     """A `Sink`. Results carry no pixels, so `finish` decodes the video again to draw on it."""
 
-    def __init__(self, output: Path, video: Path, overlay: bool = False) -> None:
+    def __init__(self, output: Path, video: File, overlay: bool = False) -> None:
         self._video, self._overlay = video, overlay
         self._spool = Spool(output)
         self.fingerprint = str(self._spool.output)
@@ -48,7 +49,7 @@ class AnnotatedVideo:
             return
         mark = self._spool.commit()
         try:
-            with Video.open_file(self._video) as video, writing(self._spool.output):
+            with self._video.open_video() as video, writing(self._spool.output):
                 write_h264(self._draft, self._drawn(video), video.rate, _comment(mark))
                 publish(self._draft, self._spool.output)
         finally:

@@ -22,6 +22,7 @@ from foveate.operators.sinks.table import Table
 from foveate.operators.sinks.text import StandardOutput, TextSink
 from foveate.operators.sources import Feed, Files, Inputs, Replay
 from foveate.operators.sources.formats import COCO_SUFFIX, is_video
+from foveate.operators.sources.listing import File
 from foveate.operators.sources.tiles import OpenScene
 from foveate.stream.protocols import InputError, Sink
 
@@ -95,10 +96,10 @@ def _mot(path: Path, source: Inputs | None, extras: Extras) -> Output:
     return MotText(path)
 
 
-def _one_video(source: Inputs | None, output: str) -> Path:
+def _one_video(source: Inputs | None, output: str) -> File:
     match source:
         case Files(files=[only]) if is_video(only.path):
-            return only.path
+            return only
     raise InputError(f"{output} needs exactly one video file as input")
 
 

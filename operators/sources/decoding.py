@@ -18,6 +18,12 @@ DEFAULT_RATE = Fraction(25)
 MAX_FRAME_PIXELS = 150_000_000
 END_TOLERANCE = 0.5
 """Seconds by which the data may fall short of the declared duration."""
+DOWNLOAD_OPTIONS = {
+    "protocol_whitelist": "http,https,tcp,tls,httpproxy",
+    "tls_verify": "1",
+    "reconnect": "1",
+    "reconnect_delay_max": "8",
+}
 
 
 class Decoded(NamedTuple):

@@ -49,7 +49,7 @@ class Files:
             for file in self.files if "{stem}" in str(layer) else self.files[:1]:
                 digest.update(repr(_changed(mask_of(str(layer), file.name))).encode())
         for file in self.files:
-            digest.update(repr((str(file.path), file.stamp, file.image_id)).encode())
+            digest.update(repr((file.name, file.stamp, file.image_id)).encode())
         return digest.hexdigest()
 
     @cached_property
@@ -97,9 +97,7 @@ class Files:
             if not is_video(file.path):
                 width, height = size = OpenScene(file, self.viewing).view.size
                 return Workload(count_tiles(size, self.tiling), width * height)
-            from foveate.operators.sources.decoding import Video
-
-            with Video.open_file(file.path) as video:
+            with file.open_video() as video:
                 codec = video.stream.codec_context
                 frames, area = video.length, codec.width * codec.height
             return Workload(frames, frames * area) if frames else None
@@ -126,10 +124,8 @@ class Clip:
     file: File
 
     def read(self, start: int) -> Iterator[Frame | Unreadable]:
-        from foveate.operators.sources.decoding import Video
-
         try:
-            video = Video.open_file(self.file.path)
+            video = self.file.open_video()
         except InputError as error:
             if self.file.named:
                 raise

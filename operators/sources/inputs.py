@@ -12,8 +12,7 @@ from foveate.operators.sources.files import Files
 from foveate.operators.sources.formats import is_video
 from foveate.operators.sources.listing import File, list_files
 from foveate.operators.sources.live import Camera, Live
-from foveate.operators.sources.pictures import open_scene, picture_size
-from foveate.operators.sources.remote import Link, driver_for
+from foveate.operators.sources.remote import Link
 from foveate.operators.sources.scene import Facts
 from foveate.operators.sources.tiles import OpenScene
 from foveate.operators.urls import is_url
@@ -31,7 +30,7 @@ def open_inputs(
     if tiling.core < 1 or tiling.grid < 1 or tiling.halo < 0:
         raise InputError(f"a tile must be at least one pixel wide, unlike {tiling}")
     texts = list(map(str, inputs))
-    for camera in (Camera(text) for text in texts if is_url(text) and not driver_for(text)):
+    for camera in (Camera(text) for text in texts if is_url(text) and not Link(text).is_file()):
         if len(inputs) > 1:
             raise InputError(f"{camera.name}: a stream never ends, so it must be the only input")
         _require_whole_view(camera.name, viewing)
@@ -41,7 +40,8 @@ def open_inputs(
         if is_video(file.path):
             _require_whole_view(file.name, viewing)
             if file.named:
-                picture_size(file.path)  # Refuses a file that does not open, before any work.
+                with file.open_video() as video:
+                    video.first()  # Refuses a file that does not open, before any work.
     _require_something_to_see([file for file in files if not is_video(file.path)], viewing)
     return Files(tuple(Path(text) for text in texts if not is_url(text)), files, tiling, viewing)
 
@@ -50,7 +50,7 @@ def _files(text: str) -> list[File]:
     if not is_url(text):
         return list_files(Path(text))
     link = Link(text)
-    return [File(Path(link.name), (0, 0), named=True, remote=link)]
+    return [File(Path(f"link{link.suffix}"), (0, 0), named=True, remote=link)]
 
 
 def _require_whole_view(name: str, viewing: Viewing) -> None:
@@ -72,12 +72,11 @@ def _require_something_to_see(stills: list[File], viewing: Viewing) -> None:
 
 def describe(location: str | Path) -> Facts:
     """What one input is: its size, bands, type, codec, rate, coordinate system and so on."""
-    if is_url(text := str(location)):
-        return (Link(text).open(AS_STORED) if driver_for(text) else Camera(text)).describe()
-    path = Path(location)
-    files = list_files(path)
+    if is_url(text := str(location)) and not Link(text).is_file():
+        return Camera(text).describe()
+    path, files = Path(location), _files(text)
     if files[0].named:
-        return _describe_file(path)
+        return _describe_file(files[0])
     suffixes = Counter(file.path.suffix.lower() for file in files)
     return {
         "kind": "folder" if path.is_dir() else "COCO file",
@@ -87,10 +86,8 @@ def describe(location: str | Path) -> Facts:
     }
 
 
-def _describe_file(path: Path) -> Facts:
-    if not is_video(path):
-        return open_scene(path).describe()
-    from foveate.operators.sources.decoding import Video
-
-    with Video.open_file(path) as video:
+def _describe_file(file: File) -> Facts:
+    if not is_video(file.path):
+        return file.open_scene().describe()
+    with file.open_video() as video:
         return video.describe()

@@ -6,11 +6,17 @@ import stat
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
+from foveate.operators.imagery import AS_STORED, Viewing
 from foveate.operators.sources.formats import COCO_SUFFIX, FOLDER_SUFFIXES, MEDIA_SUFFIXES
-from foveate.operators.sources.remote import Remote
+from foveate.operators.sources.pictures import open_scene
+from foveate.operators.sources.remote import TIMEOUT, Link, Remote
+from foveate.operators.sources.scene import Scene
 from foveate.stream.protocols import InputError
+
+if TYPE_CHECKING:
+    from foveate.operators.sources.decoding import Video
 
 
 class File(NamedTuple):
@@ -29,6 +35,16 @@ class File(NamedTuple):
     @property
     def name(self) -> str:
         return self.remote.name if self.remote else str(self.path)
+
+    def open_scene(self, viewing: Viewing = AS_STORED) -> Scene:
+        return self.remote.open(viewing) if self.remote else open_scene(self.path, viewing)
+
+    def open_video(self) -> "Video":
+        from foveate.operators.sources.decoding import DOWNLOAD_OPTIONS, Video
+
+        if isinstance(self.remote, Link):
+            return Video.open(self.remote.url, self.name, DOWNLOAD_OPTIONS, TIMEOUT)
+        return Video.open_file(self.path)
 
 
 def list_files(path: Path) -> list[File]:

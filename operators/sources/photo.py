@@ -1,5 +1,6 @@
 """Plain images, which are decoded whole."""
 
+import io
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
@@ -35,8 +36,9 @@ _SIDEWAYS = (5, 6, 7, 8)
 class Photo:
     """A `Scene` that is decoded at its first read, and turned as its EXIF orientation says."""
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, path: Path | str, content: bytes | None = None) -> None:
+        """Given the `content`, `path` is only a name."""
+        self.path, self._content = path, content
         with self._open() as image:
             require_fits_memory(path, *image.size)
             # The PNG reader's own `getexif` would decode every pixel, to look behind them.
@@ -55,13 +57,13 @@ class Photo:
 
     @cached_property
     def georeference(self) -> Georeference | None:
-        sidecars = self.path.with_suffix(".prj"), Path(f"{self.path}.aux.xml")
+        sidecars = Path(self.path).with_suffix(".prj"), Path(f"{self.path}.aux.xml")
         if self._orientation in _UPRIGHT or not any(path.is_file() for path in sidecars):
             return None
         from foveate.operators.sources.georeference import locate, open_dataset
 
         with open_dataset(self.path, self.driver) as dataset:
-            return locate(dataset, self.path)
+            return locate(dataset, Path(self.path))
 
     @property
     def planes(self) -> int:
@@ -69,7 +71,7 @@ class Photo:
 
     @property
     def acquired(self) -> str | None:
-        return acquired(self.path.name, {}) if self.georeference else None
+        return acquired(Path(self.path).name, {}) if self.georeference else None
 
     def is_empty(self, window: Window) -> bool:
         return False
@@ -110,7 +112,9 @@ class Photo:
     @contextmanager
     def _open(self) -> Iterator[ImageFile.ImageFile]:
         try:
-            with Image.open(self.path, formats=_FORMATS) as image:
+            with Image.open(
+                io.BytesIO(self._content) if self._content else self.path, formats=_FORMATS
+            ) as image:
                 yield image
         except UnidentifiedImageError as error:
             raise InputError(f"{self.path}: not an image, or its header is damaged") from error

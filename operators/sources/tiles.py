@@ -14,7 +14,6 @@ from foveate.operators.frame import Frame, Place, Tiling
 from foveate.operators.imagery import Viewing
 from foveate.operators.picture import Picture
 from foveate.operators.sources.listing import File, is_unchanged
-from foveate.operators.sources.pictures import open_scene
 from foveate.operators.sources.scene import Window
 from foveate.operators.sources.view import View
 from foveate.stream.protocols import InputError, Unreadable
@@ -58,8 +57,7 @@ class OpenScene:
     """A file as a model sees it. One thread at a time may use it."""
 
     def __init__(self, file: File, viewing: Viewing) -> None:
-        scene = file.remote.open(viewing) if file.remote else open_scene(file.path, viewing)
-        self.view = View(scene, viewing, file.name)
+        self.view = View(file.open_scene(viewing), viewing, file.name)
         self.interest = None
         if viewing.aoi is not None or viewing.mask is not None:
             from foveate.operators.sources.interest import Interest

@@ -1,6 +1,8 @@
 import gc
 import json
+import shutil
 import tracemalloc
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -15,6 +17,7 @@ from foveate.operators.cortex.stages import perceive, retina
 from foveate.operators.detections import centres, iou
 from foveate.operators.sources import open_inputs
 from foveate.operators.sources.masking import Masked
+from tests.deployments.satellite.ground import serving
 from tests.operators.sources.making import UNCUT, landscape, read_all, video
 from tests.servers import MediaMtx, Publisher, camera_clip
 
@@ -168,3 +171,22 @@ def test_snapshots_of_a_camera_are_spread_over_the_time_given(tmp_path):
             foveate.snapshot(server.url("door", "wr0ng"), tmp_path / "shots")
     assert 1 <= len(saved) <= 2
     assert cv2.imread(str(saved[0])).shape == (48, 64, 3)
+
+
+def test_a_link_to_a_video_or_a_photo_is_read_once_as_the_file_is(
+    boat_model, clip, boat_labels, tmp_path, monkeypatch
+):
+    monkeypatch.delenv("http_proxy", raising=False)
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    files = [shutil.copy(each, tmp_path) for each in (clip, boat_labels.with_name("frame-0.jpg"))]
+    with serving(tmp_path) as address:
+        links = [f"{address}/{Path(each).name}?sig=hunter2" for each in files]
+        linked = list(foveate.results(boat_model, links))
+        foveate.detect(boat_model, links[0], tmp_path / "drawn.mp4")
+        assert foveate.info(links[0])["frames"] == foveate.info(tmp_path / "drawn.mp4")["frames"]
+        with pytest.raises(foveate.InputError, match=r"gone\.mp4: not a readable video"):
+            foveate.results(boat_model, f"{address}/gone.mp4")
+    assert [each.detections.boxes.tolist() for each in linked] == [
+        each.detections.boxes.tolist() for each in foveate.results(boat_model, files)
+    ]
+    assert {each.place.source for each in linked} == {link.partition("?")[0] for link in links}

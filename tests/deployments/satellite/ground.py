@@ -79,8 +79,8 @@ def serving(folder, intercept=lambda path, body: None):
                 status = answer or 404
             else:
                 content = file.read_bytes()
-                if span := re.fullmatch(r"bytes=(\d+)-(\d+)", self.headers.get("Range", "")):
-                    first, last = int(span[1]), min(int(span[2]), len(content) - 1)
+                if span := re.fullmatch(r"bytes=(\d+)-(\d*)", self.headers.get("Range", "")):
+                    first, last = int(span[1]), min(int(span[2] or len(content)), len(content) - 1)
                     headers["Content-Range"] = f"bytes {first}-{last}/{len(content)}"
                     status, content = 206, content[first : last + 1]
             self.send_response(status)
