@@ -67,6 +67,8 @@ class Ranking:
     """(levels of overlap, detections), like `false_alarms`."""
     false_alarms: Flags
     objects: int
+    by_distance: bool = False
+    """Then there are no levels of overlap to average over."""
 
     @property
     def ap50(self) -> float | None:
@@ -75,7 +77,7 @@ class Ranking:
 
     @property
     def ap50_95(self) -> float | None:
-        levels = range(len(OVERLAPS))
+        levels = range(0 if self.by_distance else len(OVERLAPS))
         return _mean([self._average_precision(level) for level in levels if self.objects])
 
     def at(self, threshold: float) -> OperatingPoint:
@@ -180,7 +182,9 @@ def evaluate(
     counts = {name: int((objects == index).sum()) for index, name in enumerate(labels.names)}
 
     def ranking(rows: Indices, count: int) -> Ranking:
-        return Ranking(scores[rows], hits[:, rows], false_alarms[:, rows], count)
+        return Ranking(
+            scores[rows], hits[:, rows], false_alarms[:, rows], count, within is not None
+        )
 
     names = sorted(set(labels.names).union(*(found.names for found in detections)))
     classes = {name: ranking(order[named == name], counts.get(name, 0)) for name in names}

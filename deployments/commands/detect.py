@@ -60,7 +60,7 @@ def command(model: str, inputs: tuple[str, ...], output: tuple[str, ...], **opti
     started = time.monotonic()
     with frame_bar("Detecting") as progress:
         tally = detect(model, inputs, output, progress=progress, **options)
-    note(f"{tally.delivered} frames or tiles in {time.monotonic() - started:.1f} s.")
+    note(f"Done in {time.monotonic() - started:.1f} s. Frames or tiles: {tally.delivered}.")
     if tally.failed:
         note(f"Error: {tally.failed} more could not be read or processed.")
         sys.exit(SOME_INPUT_UNREAD)

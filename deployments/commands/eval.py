@@ -47,7 +47,7 @@ def command(model: Path, labels: Path, as_json: bool, **options: Any) -> None:
         cells = ("-" if row[key] is None else f"{row[key]:.3f}" for key in _COLUMNS)
         click.echo(f"{name:{width}}  {row['objects']:7}" + "".join(f"{c:>11}" for c in cells))
     click.echo(
-        f"{figures['images']} images, at threshold {figures['threshold']}. The best F1 is "
+        f"Pictures: {figures['images']}. Threshold: {figures['threshold']}. The best F1 is "
         f"{figures['best_f1']:.3f}, at {figures['best_threshold']:.2f}."
     )
     if "within" in figures:

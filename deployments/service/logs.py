@@ -4,7 +4,7 @@ import json
 import logging
 from datetime import UTC, datetime
 
-_STANDARD_FIELDS = {*vars(logging.makeLogRecord({})), "message", "asctime"}
+_STANDARD_FIELDS = {*vars(logging.makeLogRecord({})), "message", "asctime", "_ray_timestamp_ns"}
 
 
 class JsonLines(logging.Formatter):

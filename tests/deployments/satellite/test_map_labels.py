@@ -129,6 +129,7 @@ def test_evaluation_by_distance_gives_the_counts_bias(model, boats, tmp_path):
     options = {"aoi": layer(tmp_path / "aoi.gpkg", [area(0, 0, 1040, 780)])}
     near = foveate.evaluate(model, marks, within="4.5m", report=tmp_path / "r.html", **options)
     assert (near["recall"], near["count_bias"]) == (1, pytest.approx(2 / (len(boats) - 2)))
+    assert near["ap50_95"] is None
     assert foveate.evaluate(model, marks, within="3.5m", **options)["recall"] == 0
     by_overlap = foveate.evaluate(model, layer(tmp_path / "n.gpkg", OUTLINES), **options)
     assert by_overlap["f1"] > 0.85
