@@ -82,7 +82,7 @@ def frames(path: str, step: float, decoding: str):
         import av
 
         with av.open(path) as video:
-            video.streams.video[0].thread_type = decoding
+            video.streams.video[0].codec_context.thread_type = decoding
             for frame in video.decode(video=0):
                 rows = (
                     np.frombuffer(p, np.uint8).reshape(p.height, -1)[:, : p.width]

@@ -26,7 +26,7 @@ from benchmarks.common import (
 )
 from benchmarks.footage import FIRST_SCORED, PETS, VIDEO, frames_of
 from foveate.deployments.pipeline import detection_stream
-from foveate.deployments.placement import Placement, make_runner
+from foveate.deployments.placement import Placement
 from foveate.operators.cortex.detector import Detector
 from foveate.operators.sinks.h264 import write_h264
 from foveate.operators.sources import open_inputs
@@ -103,23 +103,20 @@ def clips() -> None:
         "traffic, busy": (cars, TRAFFIC),
         "street, panned": (people, made("panned", panning())),
     }
-    rows = []
-    with (
-        make_runner("ray"),
-        Placement("ray").engine() as usual,
-        Placement("ray", fuse=False).engine() as unfused,
-    ):
-        for engine in usual, unfused:
+    ours, rows = {name: [] for name in trials}, []
+    for fuse in None, False:
+        with Placement("ray", fuse=fuse).engine() as engine:
             list(islice(engine.results(stream_of(cars, TRAFFIC)), 40))
-        for name, (model, clip) in trials.items():
-            ours, layered = (rate_of(e.results(stream_of(model, clip))) for e in (usual, unfused))
-            graph = exported(model)
-            vino = max(peer(graph, clip, *way)[0] for way in product(MODES, DECODERS))
-            runtime = peer(graph, clip, "onnxruntime")[0]
-            graph.write_bytes(graphs.resnet(model).SerializeToString())
-            resnet = peer(graph, clip, "throughput")[0]
-            rates = [ours, layered, vino, runtime, resnet]
-            rows.append([name, changed_share(model, clip), *rates, ours / vino, ours / resnet])
+            for name, trial in trials.items():
+                ours[name].append(rate_of(engine.results(stream_of(*trial))))
+    for name, (model, clip) in trials.items():
+        graph = exported(model)
+        vino = max(peer(graph, clip, *way)[0] for way in product(MODES, DECODERS))
+        runtime = peer(graph, clip, "onnxruntime")[0]
+        graph.write_bytes(graphs.resnet(model).SerializeToString())
+        resnet = peer(graph, clip, "throughput")[0]
+        ratios = [ours[name][0] / each for each in (vino, resnet)]
+        rows.append([name, changed_share(model, clip), *ours[name], vino, runtime, resnet, *ratios])
     contenders = ["Foveate", "an actor a layer", "OpenVINO", "ONNX Runtime", "ResNet-18"]
     print_table(["frames a second", "changed", *contenders, "/ OpenVINO", "/ ResNet-18"], rows)
 
