@@ -36,8 +36,9 @@ def propose(
     conditions = assignment.conditions
     examples = room.under(conditions)
     trained = examine(room.base, examples)
-    if conditions and not trained.shortfall(examine(room.base, room.examples)):
-        # What does the model no harm is left alone, since all learning has its own noise.
+    harmless = conditions and not trained.shortfall(examine(room.base, room.examples))
+    attunable = conditions and room.base.hierarchies and not assignment.corrections
+    if harmless and not attunable:
         examples, conditions = room.examples, None
         assignment, trained = Assignment(assignment.corrections), examine(room.base, examples)
     if not conditions and not assignment.corrections:
@@ -51,8 +52,12 @@ def propose(
         bars.extend([] if objection else [mark])
         return Proposal(trunk, conditions, mark, objection)
 
-    if conditions and room.base.hierarchies and not assignment.corrections:
-        yield proposal(attuned(room, conditions))
+    if attunable:
+        # A model may find its own examples in any light, and yet lose all other objects. Gains cost
+        # nothing where they are not needed, but tuning has its own noise and so waits for proof.
+        yield proposal(attuned(room, conditions), LEEWAY if harmless else 1)
+        if harmless:
+            return
     from foveate.operators.learning.online.study import study  # Only now is JAX needed.
 
     trunk = yield from study(room, assignment)

@@ -17,11 +17,12 @@ from foveate.operators.kernels.match import match
 from foveate.operators.kernels.retina import equalise
 from foveate.operators.learning import network
 from foveate.operators.learning.online import notebook
-from foveate.operators.learning.online.classroom import Classroom
+from foveate.operators.learning.online.classroom import Assignment, Classroom
 from foveate.operators.learning.online.conditions import Conditions, differ, patches_of
 from foveate.operators.learning.online.corrections import Correction
 from foveate.operators.learning.online.gate import examine
 from foveate.operators.learning.online.imprinting import Imprinter
+from foveate.operators.learning.online.learner import propose
 from foveate.operators.learning.online.plasticity import attune, hebb, standing
 from foveate.operators.picture import Picture
 from foveate.operators.sources.tiles import cut
@@ -174,3 +175,11 @@ def test_a_notebook_keeps_corrections_whole_and_only_the_last_versions(boat_mode
     assert read.models(read.current.number)[0].version.number == 23
     with pytest.raises(InputError, match="no version 3"):
         read.pin(3)
+
+
+def test_gains_are_set_for_a_change_that_the_examples_survive_but_nothing_is_tuned(room):
+    fainter = Conditions((0.65,) * 3, (0.0,) * 3, (0.0,) * 3, 0.0)
+    assert not examine(room.base, room.under(fainter)).shortfall(examine(room.base, room.examples))
+    (proposal,) = propose(room, Assignment(conditions=fainter), room.base)
+    assert (proposal.conditions, proposal.objection) == (fainter, None)
+    assert np.median(proposal.trunk.first.layers[0].gain / room.base.first.layers[0].gain) > 1
