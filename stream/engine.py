@@ -6,6 +6,7 @@ import pickle
 import sys
 import threading
 from collections.abc import Callable, Coroutine, Generator, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import CancelledError
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 from functools import partial
@@ -182,7 +183,10 @@ class Engine(Shared):
         if (running := self._running) is None:
             raise EngineError("the engine is not running: use it in a `with` block")
         loop, coordinator = running
-        return asyncio.run_coroutine_threadsafe(method(coordinator, *args), loop).result()
+        try:
+            return asyncio.run_coroutine_threadsafe(method(coordinator, *args), loop).result()
+        except CancelledError:
+            raise EngineError("the engine has stopped") from None
 
 
 @contextmanager

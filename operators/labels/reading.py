@@ -1,7 +1,9 @@
 """Recognise the format of a label file or folder, and read it."""
 
+import gc
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -61,6 +63,17 @@ FORMATS = (
 """A file has the first format that recognises it."""
 
 
+@contextmanager
+def _without_collecting() -> Iterator[None]:
+    """Labels are many objects and no garbage. Searching them grows faster than their number."""
+    resume = gc.enable if gc.isenabled() else gc.disable
+    gc.disable()
+    try:
+        yield
+    finally:
+        resume()
+
+
 def read_labels(
     path: Path,
     *,
@@ -87,7 +100,7 @@ def read_labels(
     length = None if size is None else Length.parse(size)
     file, _, layer = str(path).partition(".gpkg:")
     path = Path(f"{file}.gpkg") if layer else path
-    with blaming(path):
+    with blaming(path), _without_collecting():
         finder = Finder(images, split, label_field, layer or None, viewing.aoi)
         if by_folder and path.is_dir() and (sheets := _by_folder(path)):
             return replace(checked(path, sheets, None, classes), whole=True)

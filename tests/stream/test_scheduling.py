@@ -3,6 +3,7 @@
 import gc
 import random
 import threading
+from concurrent.futures import ThreadPoolExecutor, wait
 
 import pytest
 
@@ -221,3 +222,13 @@ def test_a_blocked_sink_cannot_keep_a_stream_from_being_removed(engine, mishap, 
     block.release()
     wait_for(lambda: not sink.is_open)
     assert (len(sink.results), sink.finished) == (1, 0)
+
+
+def test_a_question_that_the_engine_does_not_live_to_answer_is_an_engine_error():
+    with ThreadPoolExecutor() as asking:
+        with Engine(STAGES, InlineRunner()) as engine:
+            engine.add(Stream("s", Numbers((1,)), Gain()))
+            wait_for(lambda: engine.status().streams["s"].phase == "finished")
+            answer = asking.submit(engine.glimpse, "s", 60)
+            wait(fs=[answer], timeout=0.3)
+        assert isinstance(answer.exception(10), EngineError)
