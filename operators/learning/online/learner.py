@@ -36,11 +36,12 @@ def propose(
     conditions = assignment.conditions
     examples = room.under(conditions)
     trained = examine(room.base, examples)
-    harmless = conditions and not trained.shortfall(examine(room.base, room.examples))
+    clear = examine(room.base, room.examples) if conditions else trained
+    harmless = conditions and not trained.shortfall(clear)
     attunable = conditions and room.base.hierarchies and not assignment.corrections
     if harmless and not attunable:
         examples, conditions = room.examples, None
-        assignment, trained = Assignment(assignment.corrections), examine(room.base, examples)
+        assignment, trained = Assignment(assignment.corrections), clear
     if not conditions and not assignment.corrections:
         yield Proposal(room.base, None, trained)
         return
