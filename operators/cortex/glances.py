@@ -69,12 +69,17 @@ def verify(pyramid: Pyramid, candidates: Detections, model: Model) -> Detections
     return Detections.join(parts)
 
 
+def together(first: Floats, second: Floats) -> Floats:
+    """The evidence of both passes."""
+    return second + FIRST_PASS_SHARE * (first - second)
+
+
 def weigh(candidates: Detections, seen: Glance, model: Model) -> tuple[Floats, Floats]:
     """Each candidate's box, and its evidence for each class."""
     closer = boxes_around(centres(seen.boxes), extents(seen.boxes) * BOX_ALLOWANCE)
     boxes = closer + FIRST_BOX_SHARE * (candidates.boxes - closer)
     second = seen.heat + model.size_prior(boxes, seen.heat.argmax(axis=1))[:, None]
-    evidence = second + FIRST_PASS_SHARE * (candidates.scores[:, None] - second)
+    evidence = together(candidates.scores[:, None], second)
     return boxes, evidence + JUDGE_WEIGHT * model.tuned_second.judge(seen.c2)[:, None]
 
 
@@ -82,8 +87,8 @@ def scrutinise(pyramid: Pyramid, candidates: Detections, model: Model) -> Glance
     """Glance at each, then again, recentred and at another scale, where there is doubt."""
     seen = glance(pyramid, candidates.boxes, np.ones(2), model)
     heat = seen.heat.max(axis=1)
-    together = heat + FIRST_PASS_SHARE * (candidates.scores - heat)
-    rows = np.flatnonzero((together > HOPELESS) & (np.minimum(heat, candidates.scores) < CERTAIN))
+    hopeful = together(candidates.scores, heat) > HOPELESS
+    rows = np.flatnonzero(hopeful & (np.minimum(heat, candidates.scores) < CERTAIN))
     if len(rows):
         again = glance(pyramid, seen.boxes[rows], np.array(SECOND_ZOOM), model)
         seen.heat[rows] = (seen.heat[rows] + again.heat) / 2

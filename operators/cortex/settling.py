@@ -3,7 +3,7 @@
 import numpy as np
 
 from foveate.operators.cortex.classic.crops import GlobalPass
-from foveate.operators.cortex.glances import FIRST_PASS_SHARE, verify
+from foveate.operators.cortex.glances import together, verify
 from foveate.operators.cortex.model import Model
 from foveate.operators.cortex.percept import Percept
 from foveate.operators.detections import Detections, Floats
@@ -17,7 +17,7 @@ def settle(percept: Percept, candidates: Detections, model: Model) -> Detections
         return candidates
     evidence = model.second.readout(crop_features(percept, candidates.boxes, model.second))
     if model.bands:
-        evidence += FIRST_PASS_SHARE * (candidates.scores[:, None] - evidence)
+        evidence[:] = together(candidates.scores[:, None], evidence)
     return Detections(
         candidates.boxes, np.max(evidence, axis=1), evidence.argmax(axis=1), model.names
     )
