@@ -12,11 +12,10 @@ from PIL import ImageColor
 
 from foveate.operators.detections import Floats, centres, extents, sizes
 from foveate.operators.labels.pixels import Still
-from foveate.operators.picture import Bytes
+from foveate.operators.picture import Bytes, Window
 from foveate.operators.scoring import Evaluation, Matches
 from foveate.operators.sources.formats import is_video
 from foveate.operators.sources.pictures import read_frames
-from foveate.operators.sources.scene import Window
 
 SHOWN = 18
 SIDE = 256

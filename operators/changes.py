@@ -1,16 +1,14 @@
 """What has changed in a fixed camera's picture, so that the rest need not be looked at again."""
 
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from foveate.operators.detections import Floats
-from foveate.operators.picture import Bytes
-
-Window: TypeAlias = tuple[int, int, int, int]
+from foveate.operators.picture import Bytes, Window
 
 BLOCKS_TO_AN_OBJECT, BLOCK_RANGE = 3, (2, 4)
 """Across. A block's side in pixels of the thumbnail is kept to that range."""

@@ -8,6 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 Bytes: TypeAlias = NDArray[np.uint8]
+Window: TypeAlias = tuple[int, int, int, int]
+"""(x0, y0, x1, y1) in a scene's pixels."""
 
 GREY = 128
 """Neutral chroma, and the value of every pixel that is masked or outside the picture."""

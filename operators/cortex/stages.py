@@ -5,7 +5,6 @@ from math import ceil, floor
 
 import numpy as np
 
-from foveate.operators.changes import Window
 from foveate.operators.cortex.blobs import attention_map, find_blobs
 from foveate.operators.cortex.detector import Detector
 from foveate.operators.cortex.percept import Attended, Band, Percept
@@ -14,6 +13,7 @@ from foveate.operators.cortex.reporting import observed, reportable
 from foveate.operators.cortex.settling import settle
 from foveate.operators.detections import Detections
 from foveate.operators.frame import Frame, Result
+from foveate.operators.picture import Window
 from foveate.stream.protocols import Allocator
 
 

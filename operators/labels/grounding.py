@@ -21,10 +21,10 @@ from foveate.operators.imagery import Imagery, Viewing
 from foveate.operators.labels import surroundings
 from foveate.operators.labels.dataset import LabelledImage, Labels
 from foveate.operators.layers import covered
+from foveate.operators.picture import Window
 from foveate.operators.sources.interest import Interest
 from foveate.operators.sources.pictures import open_scene
 from foveate.operators.sources.raster import Raster
-from foveate.operators.sources.scene import Window
 from foveate.operators.sources.view import View
 from foveate.stream.protocols import InputError
 

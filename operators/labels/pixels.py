@@ -7,9 +7,9 @@ from typing import Self
 
 from foveate.operators.imagery import AS_STORED
 from foveate.operators.labels.dataset import LabelledImage, Labels
-from foveate.operators.picture import Picture
+from foveate.operators.picture import Picture, Window
 from foveate.operators.sources.pictures import open_scene, read_frames
-from foveate.operators.sources.scene import Scene, Window
+from foveate.operators.sources.scene import Scene
 from foveate.operators.sources.view import View
 
 

@@ -15,10 +15,10 @@ from foveate.operators.frame import Georeference
 from foveate.operators.geography import OffTheMapError, from_pixels, to_pixels
 from foveate.operators.imagery import Viewing, mask_of
 from foveate.operators.layers import LAYER_SUFFIXES, Layer, covered, split_layer_name
+from foveate.operators.picture import Window
 from foveate.operators.sources.formats import RASTER_DRIVERS
 from foveate.operators.sources.georeference import locate, open_dataset
 from foveate.operators.sources.remote import GDAL_OPTIONS, Link, gdal_path
-from foveate.operators.sources.scene import Window
 from foveate.operators.sources.view import View
 from foveate.operators.urls import without_secrets
 from foveate.stream.protocols import InputError

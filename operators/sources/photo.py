@@ -10,9 +10,9 @@ import numpy as np
 from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
 
 from foveate.operators.frame import Georeference
-from foveate.operators.picture import COLOUR_PLANES, Picture
+from foveate.operators.picture import COLOUR_PLANES, Picture, Window
 from foveate.operators.sources.acquisition import acquired
-from foveate.operators.sources.scene import Facts, Window, require_fits_memory
+from foveate.operators.sources.scene import Facts, require_fits_memory
 from foveate.stream.protocols import InputError
 
 # Pillow's own limit would refuse large aerial photographs; `require_fits_memory` stands in for it.

@@ -17,13 +17,13 @@ from rasterio.errors import RasterioError
 
 from foveate.operators.frame import Georeference
 from foveate.operators.imagery import AS_STORED, Imagery, Viewing
-from foveate.operators.picture import COLOUR_PLANES, Bytes, Picture
+from foveate.operators.picture import COLOUR_PLANES, Bytes, Picture, Window
 from foveate.operators.sources.acquisition import acquired
 from foveate.operators.sources.bands import COLOURS, band_name, choose_bands
 from foveate.operators.sources.georeference import describe_georeference, locate, open_dataset
 from foveate.operators.sources.radiometry import WHITE, Stretch, is_transparency
 from foveate.operators.sources.remote import GDAL_OPTIONS
-from foveate.operators.sources.scene import Facts, Window, require_fits_memory
+from foveate.operators.sources.scene import Facts, require_fits_memory
 from foveate.operators.urls import without_secrets
 from foveate.stream.protocols import InputError
 

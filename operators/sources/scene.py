@@ -4,11 +4,8 @@ from pathlib import Path
 from typing import Protocol, TypeAlias
 
 from foveate.operators.frame import Georeference
-from foveate.operators.picture import Picture
+from foveate.operators.picture import Picture, Window
 from foveate.stream.protocols import InputError
-
-Window: TypeAlias = tuple[int, int, int, int]
-"""(x0, y0, x1, y1) in a scene's pixels."""
 
 Facts: TypeAlias = dict[str, str | int | float]
 """What an input is, in terms for people to read."""

@@ -12,9 +12,8 @@ import numpy as np
 
 from foveate.operators.frame import Frame, Place, Tiling
 from foveate.operators.imagery import Viewing
-from foveate.operators.picture import Picture
+from foveate.operators.picture import Picture, Window
 from foveate.operators.sources.listing import File, is_unchanged
-from foveate.operators.sources.scene import Window
 from foveate.operators.sources.view import View
 from foveate.stream.protocols import InputError, Unreadable
 

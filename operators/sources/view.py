@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from foveate.operators.geography import pixel_metres
 from foveate.operators.imagery import Viewing
-from foveate.operators.picture import GREY, Bytes, Picture
-from foveate.operators.sources.scene import Scene, Window
+from foveate.operators.picture import GREY, Bytes, Picture, Window
+from foveate.operators.sources.scene import Scene
 from foveate.stream.protocols import InputError
 
 TOLERANCE = 0.04

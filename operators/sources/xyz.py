@@ -15,11 +15,11 @@ from PIL import Image
 from foveate.operators.frame import Georeference
 from foveate.operators.geography import EQUATOR_RADIUS, HALF_TURN
 from foveate.operators.imagery import Viewing
-from foveate.operators.picture import COLOUR_PLANES, Bytes, Picture
+from foveate.operators.picture import COLOUR_PLANES, Bytes, Picture, Window
 from foveate.operators.sources.feed import Offer
 from foveate.operators.sources.listing import File
 from foveate.operators.sources.remote import fetch
-from foveate.operators.sources.scene import Facts, Window
+from foveate.operators.sources.scene import Facts
 from foveate.operators.urls import redact
 from foveate.stream.protocols import InputError
 
